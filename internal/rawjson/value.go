@@ -107,32 +107,24 @@ func (v Value) Get(name string) Value {
 
 // Each calls visit with each item of an array, until it returns an error.
 func (v Value) Each(visit func(i int, item Value) error) error {
-	if !v.IsArray() {
-		return nil
-	}
-	r := newReader(v)
-	defer r.release()
-	items, _ := r.ArrIter()
-	for i := 0; items.Next(); i++ {
-		item, _ := r.value()
-		if err := visit(i, item); err != nil {
-			return err
-		}
-	}
-	return nil
+	return eachItem(v, (*reader).value, visit)
 }
 
 // EachObject is Each for an array of objects, whose fields it gathers in the same pass. The Object is valid
 // during the visit only. It is nil for an item that is no object, or that has more than MaxFields.
 func (v Value) EachObject(visit func(i int, item Object) error) error {
-	if !v.IsArray() {
+	return eachItem(v, (*reader).object, visit)
+}
+
+func eachItem[T any](array Value, read func(*reader) (T, error), visit func(int, T) error) error {
+	if !array.IsArray() {
 		return nil
 	}
-	r := newReader(v)
+	r := newReader(array)
 	defer r.release()
 	items, _ := r.ArrIter()
 	for i := 0; items.Next(); i++ {
-		item, _ := r.object()
+		item, _ := read(r)
 		if err := visit(i, item); err != nil {
 			return err
 		}
@@ -204,11 +196,16 @@ func (r *reader) object() (Object, error) {
 	if r.Next() != jx.Object {
 		return nil, r.Skip()
 	}
+	return r.objectWith(r.value)
+}
+
+// objectWith reads an object, and each of its values with read.
+func (r *reader) objectWith(read func() (Value, error)) (Object, error) {
 	fields, err := r.ObjIter()
 	count := 0
 	for r.fields = r.fields[:0]; err == nil && fields.Next(); count++ {
 		var value Value
-		value, err = r.value()
+		value, err = read()
 		if count < MaxFields {
 			r.fields = append(r.fields, Field{View(fields.Key()), value})
 		}
