@@ -54,7 +54,7 @@ func (x *exchange) passOn(reply dispatch.Reply) error {
 	defer reply.Stream.Close()
 	x.FirstToken = time.Now() // its first byte has been read
 	x.beginStream(dialect.EventStream)
-	failure := dialect.Relay(dialect.Source{Service: x.Service, Body: reply.Stream}, reply.Watcher, x.pushEvents)
+	failure := dialect.Relay(reply.Source, reply.Watcher, x.pushEvents)
 	x.Count(reply.Watcher.Usage())
 	if failure != nil {
 		return failure

@@ -66,6 +66,41 @@ func TestAKeyThatAServiceRepeatsReachesNobody(t *testing.T) {
 	})
 }
 
+func TestAKeyInInterleavedChoicesOrInLogprobsReachesNobody(t *testing.T) {
+	testbed.Run(t, func(m *testbed.Machine) {
+		const start, end = "sk-4f9a", "-secret"
+		piece := func(index int, text string) string {
+			return fmt.Sprintf(`data: {"choices":[{"index":%d,"delta":{"content":%q}}]}`+"\n\n", index, text)
+		}
+		var paid *modelServer
+		paid = serveModels(m, 0, func(w http.ResponseWriter, r *http.Request) {
+			switch body := paid.lastCall().body; {
+			case r.URL.Path == "/v1/audio/transcriptions":
+				pushEvents(w, `data: {"delta":"`+start+`"}`+"\n\n"+`data: {"delta":"`+end+`"}`+"\n\n")
+			case strings.Contains(body, "logprobs"):
+				fmt.Fprintf(w, `{"choices":[{"message":{"content":"%s%s"},"logprobs":{"content":[{"token":%[1]q},{"token":%q}]}}]}`, start, end)
+			default:
+				pushEvents(w, piece(0, start)+piece(1, "other")+piece(0, end)+"data: [DONE]\n\n")
+			}
+		}, "m")
+		m.Config(fmt.Sprintf(`services: {paid: {url: %q, kind: openai, api_key_file: %q}}`, paid.url, m.Write("key", start+end)))
+		m.Serve()
+		m.Await("paid", "healthy")
+		for _, c := range [][3]string{
+			{"/v1/chat/completions", `"n":2,"stream":true`, "[key]"},
+			{"/v1/chat/completions", `"logprobs":true`, "in the logprobs"},
+			{"/api/chat", `"logprobs":true`, "in the logprobs"},
+			{"/v1/audio/transcriptions", `"stream":true`, "[key]"},
+		} {
+			reply := m.Post("/s/paid"+c[0], `{"model":"m",`+oneMessage+","+c[1]+"}", "X-Api-Key", strings.TrimSpace(m.Read("home/token")))
+			m.Contains(reply.Body, c[2])
+			if strings.Contains(reply.Body, start) || strings.Contains(reply.Body, end) {
+				t.Errorf("the key shows in %s", reply.Body)
+			}
+		}
+	})
+}
+
 func TestABadHeaderFailsOnlyItsOwnCall(t *testing.T) {
 	testbed.Run(t, func(m *testbed.Machine) {
 		var calls atomic.Int32

@@ -2,144 +2,211 @@ package dialect
 
 import (
 	"bytes"
+	"cmp"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
 
+	"paperclip-discoverer/internal/apierror"
 	"paperclip-discoverer/internal/dialect/sse"
 	"paperclip-discoverer/internal/rawjson"
+	"paperclip-discoverer/paperclip"
 )
 
-// maxHeld bounds the bytes of the events that wait to see whether their tokens spell a secret.
-const maxHeld = 1 << 20
+const (
+	// maxHeld bounds the bytes of the events that wait to see whether their pieces spell a secret.
+	maxHeld = 1 << 20
+	// A text may end by chance as a secret begins. So fewer bytes than tellingStart wait for only shortWait events.
+	tellingStart, shortWait = 4, 16
+)
 
-// Keyed is a Source's Body whose service was sent a key.
-type Keyed interface {
-	// Redaction returns the text that gives the key away, and what replaces it. With no key both are empty.
-	Redaction() (secret, mask string)
+// Redact returns a whole reply with no secret in its pieces. It fails where one cannot be masked.
+func (from Source) Redact(reply []byte) ([]byte, error) {
+	if from.Secrets == nil || !rawjson.IsObject(reply) {
+		return reply, nil
+	}
+	r, e := redactor{from: from}, &heldEvent{Event: sse.Event{Data: reply}}
+	r.scan(e)
+	if r.refusal != nil {
+		return nil, r.refusal
+	}
+	if len(e.masked) == 0 {
+		return reply, nil
+	}
+	return applyEdits(rawjson.View(reply), e.edits()), nil
 }
 
-// tokenPaths are where an event of any dialect has a piece of text that its client joins to the piece before.
-var tokenPaths = []string{
-	"choices.0.delta.content", "choices.0.delta.reasoning_content", "choices.0.delta.reasoning", "choices.0.text",
-	"choices.0.delta.tool_calls.0.function.arguments", "delta.text", "delta.thinking", "delta.partial_json", "delta",
+// RedactEvents returns a stream of events in no known dialect, with no secret in their pieces. Closing it closes body.
+func RedactEvents(from Source, body io.Closer) io.ReadCloser {
+	stream := &sse.Reader{Source: from.Body, BeforeRead: func() error { return nil }}
+	return &redactedEvents{events: newEventReader(from, stream), Closer: body}
 }
 
-// eventRedactor takes out of a stream a secret that is split over the tokens of several events. Other events pass as they came.
-type eventRedactor struct {
-	source       func() (sse.Event, error)
-	secret, mask string
-	// held are the events whose tokens end in what may be the start of the secret, and ready those that can go out.
-	held, ready []tokenEvent
-	heldSize    int
-	err         error
+type redactedEvents struct {
+	io.Closer
+	events *eventReader
+	unread []byte
 }
 
-type tokenEvent struct {
+func (r *redactedEvents) Read(p []byte) (int, error) {
+	if len(r.unread) == 0 {
+		e, err := r.events.next()
+		if err != nil {
+			return 0, err
+		}
+		r.unread = e.Raw
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}
+
+// redactor takes out of a reply a secret that is split over its pieces. Other events pass as they came, and all keep their order.
+type redactor struct {
+	from Source
+	// tails has the strands that end in what may be the start of a secret.
+	tails map[strand]*tail
+	// held are the events that have been read, and have not gone out.
+	held     []*heldEvent
+	heldSize int
+	// err is why the stream has ended. refusal is set if that was for a secret.
+	err, refusal error
+}
+
+// tail is the end of a strand, and the pieces that it is in.
+type tail struct {
+	text   string
+	pieces []*piece
+}
+
+type piece struct {
+	event *heldEvent
+	// start and end are its place in the event's data, and masks are edits of its text.
+	start, end int
+	text       string
+	masks      []edit
+}
+
+type heldEvent struct {
 	sse.Event
-	// token is the text at path. rewritten is set once it differs from the event's.
-	path, token string
-	rewritten   bool
+	// tails are those that had a piece of the event when it was read. masked are its pieces that have masks.
+	tails  []*tail
+	masked []*piece
+	sent   bool
 }
 
-// next is sse.Reader.Next for the redacted stream.
-func (r *eventRedactor) next() (sse.Event, error) {
-	for len(r.ready) == 0 && r.err == nil {
-		var e sse.Event
-		e, r.err = r.source()
-		if r.err == nil {
-			r.add(e)
-		} else {
-			r.ready, r.held = r.held, nil
+// next returns the next event of source that can go out.
+func (r *redactor) next(source func() (sse.Event, error)) (sse.Event, error) {
+	for r.err == nil && (len(r.held) == 0 || r.mustWait()) {
+		if len(r.held) > 0 { // the source reuses its buffer
+			e := r.held[len(r.held)-1]
+			e.Name, e.Data, e.Raw = bytes.Clone(e.Name), bytes.Clone(e.Data), bytes.Clone(e.Raw)
+		}
+		e := new(heldEvent)
+		if e.Event, r.err = source(); r.err == nil {
+			r.held, r.heldSize = append(r.held, e), r.heldSize+len(e.Raw)
+			r.scan(e)
 		}
 	}
-	if len(r.ready) == 0 {
+	if r.refusal != nil || len(r.held) == 0 {
 		return sse.Event{}, r.err
 	}
-	e := r.ready[0]
-	r.ready = r.ready[1:]
-	return e.event(), nil
+	first := r.held[0]
+	r.held[0] = nil
+	r.held, r.heldSize = r.held[1:], r.heldSize-len(first.Raw)
+	e := edited(first.Event, first.edits())
+	*first = heldEvent{sent: true}
+	return e, nil
 }
 
-func (r *eventRedactor) add(e sse.Event) {
-	added := tokenEvent{Event: e}
-	for _, path := range tokenPaths {
-		added.token = gjson.Get(rawjson.View(e.Data), path).Str
-		if added.token != "" {
-			added.path = path
-			break
-		}
+// mustWait reports whether the first held event has a part of what may yet become a secret.
+func (r *redactor) mustWait() bool {
+	first, last := r.held[0], r.held[len(r.held)-1]
+	if r.heldSize > maxHeld || string(last.Data) == Done {
+		return false
 	}
-	r.held = append(r.held, added)
-	text := r.hide()
-	isKeepAlive := len(e.Data) == 0 || string(e.Name) == "ping"
-	mayGoOn := (added.path != "" || isKeepAlive) && endsInPrefix(text, r.secret)
-	r.heldSize += len(e.Raw)
-	if !mayGoOn || r.heldSize > maxHeld {
-		r.ready, r.held, r.heldSize = r.held, nil, 0
-		return
-	}
-	// The reader reuses its buffer.
-	last := &r.held[len(r.held)-1]
-	last.Name, last.Data, last.Raw, last.token = bytes.Clone(e.Name), bytes.Clone(e.Data), bytes.Clone(e.Raw), strings.Clone(last.token)
-	r.releaseOld()
+	return slices.ContainsFunc(first.tails, func(t *tail) bool {
+		return (len(t.text) >= tellingStart || len(r.held) <= shortWait) &&
+			slices.ContainsFunc(t.pieces, func(p *piece) bool { return p.event == first })
+	})
 }
 
-// releaseOld lets go of the events that end too far back to hold a part of the secret.
-func (r *eventRedactor) releaseOld() {
-	keep := len(r.held)
-	for length := 0; keep > 0 && length < len(r.secret); length += len(r.held[keep].token) {
-		keep--
-	}
-	for _, e := range r.held[:keep] {
-		r.heldSize -= len(e.Raw)
-	}
-	r.ready, r.held = slices.Clip(r.held[:keep]), r.held[keep:]
+func (r *redactor) scan(e *heldEvent) {
+	eachPiece(rawjson.View(e.Data), func(at strand, value gjson.Result) {
+		p := &piece{event: e, start: value.Index, end: value.Index + len(value.Raw), text: pieceText(value)}
+		if p.text == "" || r.refusal != nil {
+			return
+		}
+		r.extend(at, p)
+		if at.lane != 0 { // clients also join the blocks of a reply
+			at.lane = 0
+			r.extend(at, p)
+		}
+		if len(p.masks) > 0 || len(e.tails) > 0 {
+			p.text = strings.Clone(p.text)
+		}
+	})
 }
 
-// hide masks the secret in the held tokens, and returns their text. The mask goes where the secret began.
-func (r *eventRedactor) hide() string {
-	for from := 0; ; {
-		var text strings.Builder
-		for _, e := range r.held {
-			text.WriteString(e.token)
+// extend adds a piece to a strand, and masks the secrets that this completes.
+func (r *redactor) extend(at strand, p *piece) {
+	t := cmp.Or(r.tails[at], new(tail))
+	text, pieces := t.text+p.text, append(t.pieces, p)
+	stop := r.from.Secrets.Scan(text, true, func(start, end int, mask string) {
+		if at.logprobs { // a token comes with its bytes, its id and its rivals, and any of them gives it away
+			r.refuse("repeated its key in the logprobs of its reply, where the key cannot be masked", "ask without logprobs")
 		}
-		found := strings.Index(text.String()[from:], r.secret)
-		if found < 0 {
-			return text.String()
+		maskPieces(pieces, len(text), edit{start, end, mask})
+	})
+	first := len(pieces)
+	for size := 0; size < len(text)-stop; size += len(pieces[first].text) {
+		first--
+	}
+	t.text, t.pieces = strings.Clone(text[stop:]), pieces[first:]
+	switch {
+	case t.text == "":
+		delete(r.tails, at)
+	case len(r.tails) >= maxStrands:
+		r.refuse("sent more texts at once than can be checked for its key", "ask for less at a time")
+	default:
+		if r.tails == nil {
+			r.tails = map[strand]*tail{}
 		}
-		start, mask := from+found, r.mask
-		from = start + len(mask)
-		for i := range r.held {
-			e := &r.held[i]
-			length := len(e.token)
-			if low, high := max(start, 0), min(start+len(r.secret), length); low < high {
-				e.token, e.rewritten, mask = e.token[:low]+mask+e.token[high:], true, ""
+		r.tails[at] = t
+		if !slices.Contains(p.event.tails, t) {
+			p.event.tails = append(p.event.tails, t)
+		}
+	}
+}
+
+// maskPieces makes an edit of the last size bytes of the pieces' joined text. The mask goes in the first piece that has not gone out.
+func maskPieces(pieces []*piece, size int, mask edit) {
+	offset := size
+	for _, p := range pieces {
+		offset -= len(p.text)
+	}
+	for _, p := range pieces {
+		if start, end := max(mask.start-offset, 0), min(mask.end-offset, len(p.text)); start < end && !p.event.sent {
+			if len(p.masks) == 0 {
+				p.event.masked = append(p.event.masked, p)
 			}
-			start -= length
+			p.masks, mask.text = append(p.masks, edit{start, end, mask.text}), ""
 		}
+		offset += len(p.text)
 	}
 }
 
-func endsInPrefix(text, secret string) bool {
-	for i := max(len(text)-len(secret)+1, 0); i < len(text); i++ {
-		if strings.HasPrefix(secret, text[i:]) {
-			return true
-		}
-	}
-	return false
+func (r *redactor) refuse(what, remedy string) {
+	r.refusal = apierror.New(paperclip.ProtocolError, r.from.Service, "%s %s", r.from.Service, what).WithRemedy("%s", remedy)
+	r.err = r.refusal
 }
 
-func (e *tokenEvent) event() sse.Event {
-	if !e.rewritten {
-		return e.Event
+// edits returns the edits of the event's data that its masks come to.
+func (e *heldEvent) edits() (edits []edit) {
+	for _, p := range e.masked {
+		edits = append(edits, edit{p.start, p.end, string(rawjson.Quote(rawjson.View(applyEdits(p.text, p.masks))))})
 	}
-	data, _ := sjson.Set(string(e.Data), e.path, e.token) // the path was found in it
-	raw := "data: " + OneLine(data) + "\n\n"
-	if len(e.Name) > 0 {
-		raw = "event: " + string(e.Name) + "\n" + raw
-	}
-	return sse.Event{Name: e.Name, Data: []byte(data), Raw: []byte(raw), Cut: e.Cut}
+	return edits
 }

@@ -1,7 +1,6 @@
-package dialect
+package dialect_test
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -11,36 +10,150 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"paperclip-discoverer/internal/dialect/sse"
+	"paperclip-discoverer/internal/dialect"
+	"paperclip-discoverer/internal/dialect/anthropic"
+	"paperclip-discoverer/internal/dialect/ollama"
+	"paperclip-discoverer/internal/dialect/openai"
+	"paperclip-discoverer/internal/llm"
+	"paperclip-discoverer/internal/redact"
 )
 
-func TestASecretIsMaskedHoweverEventsSplitIt(t *testing.T) {
-	const secret = "sk-sk-4f9a"
-	shapes := map[string]string{
-		"choices.0.delta.content": `data: {"choices":[{"delta":{"content":%q}}]}`,
-		"delta.text":              "event: content_block_delta\ndata: {\"delta\":{\"text\":%q}}",
-		"delta":                   "event: response.output_text.delta\ndata: {\"delta\":%q}",
+const secret = "sk-sk-4f9a"
+
+func keyed(reply string) dialect.Source {
+	return dialect.Source{Service: "paid", Body: iotest.OneByteReader(strings.NewReader(reply)), Secrets: redact.Key(secret)}
+}
+
+func redactedEvents(t *testing.T, stream string) string {
+	got, err := io.ReadAll(dialect.RedactEvents(keyed(stream), nil))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(got)
+}
+
+// joined returns the text at path in those events of a stream that have the index at indexPath.
+func joined(stream, indexPath string, index int, path string) (text string) {
+	for line := range strings.Lines(stream) {
+		if data, ok := strings.CutPrefix(line, "data: "); ok && gjson.Get(data, indexPath).Int() == int64(index) {
+			text += gjson.Get(data, path).Str
+		}
+	}
+	return text
+}
+
+func TestASecretIsMaskedHoweverEventsSplitAndInterleaveIt(t *testing.T) {
+	shapes := []struct{ event, index, path string }{
+		{`data: {"choices":[{"delta":{"content":%q},"index":%d}]}`, "choices.0.index", "choices.0.delta.content"},
+		{`data: {"choices":[{"delta":{"reasoning_content":%q,"reasoning":%[1]q},"index":%d}]}`, "choices.0.index", "choices.0.delta.reasoning"},
+		{`data: {"choices":[{"delta":{"content":[{"type":"text","text":%q}]},"index":%d}]}`, "choices.0.index", "choices.0.delta.content.0.text"},
+		{`data: {"choices":[{"delta":{"tool_calls":[{"function":{"arguments":%q},"index":%d}]}}]}`, "choices.0.delta.tool_calls.0.index", "choices.0.delta.tool_calls.0.function.arguments"},
+		{"event: content_block_delta\ndata: {\"delta\":{\"partial_json\":%q},\"index\":%d}", "index", "delta.partial_json"},
+		{"event: response.output_text.delta\ndata: {\"delta\":%q,\"output_index\":%d}", "output_index", "delta"},
 	}
 	random := rand.New(rand.NewPCG(1, 2))
-	for range 1000 {
-		var text string
-		for range random.IntN(8) {
-			text += []string{secret, "sk-", "s", secret[:9], " and "}[random.IntN(5)]
+	for range 3000 {
+		shape, texts := shapes[random.IntN(len(shapes))], make([]string, 1+random.IntN(2))
+		for i := range texts {
+			for range random.IntN(8) {
+				texts[i] += []string{secret, "sk-", "s", secret[:8] + " ", " and "}[random.IntN(5)]
+			}
 		}
-		for _, path := range []string{"choices.0.delta.content", "delta.text", "delta"} {
-			var sent, raw, got string
-			for rest := text; rest != ""; {
-				n := min(1+random.IntN(12), len(rest))
-				sent += fmt.Sprintf(shapes[path], rest[:n]) + "\n\n" + strings.Repeat(": ping\n\n", random.IntN(2))
-				rest = rest[n:]
+		sent, rests := "", append([]string(nil), texts...)
+		for turn := 0; strings.Join(rests, "") != ""; turn++ {
+			i := turn % len(rests)
+			n := min(1+random.IntN(12), len(rests[i]))
+			sent += fmt.Sprintf(shape.event, rests[i][:n], i) + "\n\n" + strings.Repeat(": ping\n\n", random.IntN(2))
+			rests[i] = rests[i][n:]
+		}
+		got := redactedEvents(t, sent)
+		// Two texts may also spell the secret between them, for a client that joins them. That is masked too.
+		spelledBetween := strings.Count(joined(sent, "none", 0, shape.path), secret) > 0 && len(texts) > 1
+		for i, text := range texts {
+			want, have := strings.ReplaceAll(text, secret, redact.Mask), joined(got, shape.index, i, shape.path)
+			if strings.Contains(have, secret) || !spelledBetween && have != want {
+				t.Fatalf("the stream\n%s\nbecame\n%s", sent, got)
 			}
-			stream := &sse.Reader{Source: iotest.OneByteReader(strings.NewReader(sent)), BeforeRead: func() error { return nil }}
-			r := &eventRedactor{source: stream.Next, secret: secret, mask: "[key]"}
-			for e, err := r.next(); !errors.Is(err, io.EOF); e, err = r.next() {
-				raw, got = raw+string(e.Raw), got+gjson.GetBytes(e.Data, path).Str
-			}
-			if want := strings.ReplaceAll(text, secret, "[key]"); got != want || want == text && raw != sent {
-				t.Fatalf("the stream\n%s\nbecame\n%s", sent, raw)
+		}
+		if strings.Contains(joined(got, "none", 0, shape.path), secret) || !strings.Contains(got, redact.Mask) && got != sent {
+			t.Fatalf("the stream\n%s\nbecame\n%s", sent, got)
+		}
+	}
+}
+
+func TestATextThatEndsAsASecretBeginsHoldsUpNoOther(t *testing.T) {
+	answer := strings.Repeat(events(token("a")), 20)
+	from := keyed("")
+	from.Body = io.MultiReader(strings.NewReader(events(delta(`"reasoning":"it is"`))+answer), iotest.ErrReader(io.ErrNoProgress))
+	waits := &countingReader{Reader: from.Body}
+	from.Body = iotest.OneByteReader(waits)
+	if _, err := dialect.RedactEvents(from, nil).Read(make([]byte, 1)); err != nil || waits.read >= len(answer) {
+		t.Errorf("the first event waited for %d bytes (%v)", waits.read, err)
+	}
+	late := redactedEvents(t, events(delta(`"reasoning":"sk"`))+answer+events(delta(`"reasoning":"`+secret[2:]+`"`)))
+	if got := joined(late, "none", 0, "choices.0.delta.reasoning"); got != "sk[key]" {
+		t.Errorf("a secret that went on later became %q", got)
+	}
+}
+
+type countingReader struct {
+	io.Reader
+	read int
+}
+
+func (c *countingReader) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.read += n
+	return n, err
+}
+
+func TestASecretIsMaskedInATranslatedReply(t *testing.T) {
+	for _, c := range []struct {
+		service *dialect.Service
+		reply   string
+	}{
+		{openai.Service, events(token("a"), token(" sk-sk"), token("-4f9a."), finish("stop"))},
+		{openai.Service, `{"choices":[{"message":{"content":[{"text":"a sk-sk"},{"text":"-4f9a."}]}}]}`},
+		{ollama.Service, `{"message":{"content":"a sk-sk"}}` + "\n" + `{"message":{"content":"-4f9a."},"done":true}`},
+		{anthropic.Service, events(`{"type":"content_block_start","index":0,"content_block":{"text":"a sk-sk"}}`,
+			`{"type":"content_block_start","index":1,"content_block":{"text":"-4f9a."}}`, `{"type":"message_delta","delta":{"stop_reason":"end_turn"}}`)},
+	} {
+		var got llm.Whole
+		if c.service.Decode(keyed(c.reply), &got); got.Text != "a [key]." || got.Reason != llm.Stop {
+			t.Errorf("%s became %q, %v", c.reply, got.Text, got.Ending)
+		}
+	}
+}
+
+func TestLogprobsThatSpellASecretEndTheReply(t *testing.T) {
+	entry := func(token, bytes string) string {
+		return fmt.Sprintf(`{"token":%q,"logprob":0,"bytes":%s}`, token, strings.ReplaceAll(fmt.Sprint([]byte(bytes)), " ", ","))
+	}
+	for name, entries := range map[string][]string{
+		"tokens":         {entry("sk-sk", ""), entry("-4f9a", "")},
+		"bytes":          {entry("", "sk-sk"), entry("", "-4f9a")},
+		"a masked token": {entry("[key]", secret)},
+		"a rival":        {`{"token":"a","top_logprobs":[` + entry("[key]", secret) + `]}`},
+	} {
+		stream := ""
+		for _, e := range entries {
+			stream += events(`{"choices":[{"index":0,"delta":{"content":"a"},"logprobs":{"content":[` + e + `]}}]}`)
+		}
+		stream += events(finish("stop"), "[DONE]")
+		whole := `{"choices":[{"message":{"content":"a"},"logprobs":{"content":[` + strings.Join(entries, ",") + `]}}]}`
+
+		var passed string
+		failure := dialect.Relay(keyed(stream), openai.Watch("paid", nil), func(part []byte) error { passed += string(part); return nil })
+		if failure == nil || !strings.Contains(passed, "in the logprobs") || strings.Contains(passed, `"token"`) {
+			t.Errorf("%s, passed through: %s", name, passed)
+		}
+		if body, err := keyed("").Redact([]byte(whole)); err == nil {
+			t.Errorf("%s, whole: %s", name, body)
+		}
+		for _, reply := range []string{stream, whole} {
+			var got llm.Whole
+			if openai.Service.Decode(keyed(reply), &got); got.Reason != llm.Failed || got.Logprobs != "" {
+				t.Errorf("%s, translated: %v with %s", name, got.Ending, got.Logprobs)
 			}
 		}
 	}

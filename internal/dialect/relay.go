@@ -35,17 +35,12 @@ func Relay(from Source, watcher Watcher, send func([]byte) error) *apierror.Erro
 	if keeper, ok := watcher.(interface{ Kept() int }); ok {
 		stream.Kept = keeper.Kept
 	}
-	next := stream.Next
-	if keyed, ok := from.Body.(Keyed); ok {
-		if secret, mask := keyed.Redaction(); secret != "" {
-			next = (&eventRedactor{source: next, secret: secret, mask: mask}).next
-		}
-	}
+	events := newEventReader(from, stream)
 	var failure *apierror.Error
 	for failure == nil {
-		e, err := next()
+		e, err := events.next()
 		switch {
-		case err != nil && watcher.Ended():
+		case err != nil && watcher.Ended() && !events.refused():
 			return nil
 		case err != nil:
 			failure = Interrupted(from.Service, err)

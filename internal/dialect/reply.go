@@ -12,6 +12,7 @@ import (
 	"paperclip-discoverer/internal/dialect/sse"
 	"paperclip-discoverer/internal/llm"
 	"paperclip-discoverer/internal/rawjson"
+	"paperclip-discoverer/internal/redact"
 	"paperclip-discoverer/paperclip"
 )
 
@@ -23,6 +24,8 @@ type Source struct {
 	// Service and Model name who answers.
 	Service, Model string
 	Body           io.Reader
+	// Secrets are taken out of the reply.
+	Secrets *redact.Secrets
 	// NeedsTool is set when the request demanded a tool call.
 	NeedsTool bool
 }
@@ -55,10 +58,10 @@ func (s *Service) Decode(from Source, sink llm.Sink) llm.Ending {
 	stream := &sse.Reader{Source: from.Body, BeforeRead: sink.Flush, Kept: func() int { return sink.Kept() + r.Calls.Size() }}
 	var err error
 	if isJSON := stream.OpensWithObject(); isJSON && s.ReadWhole != nil {
-		err = r.readWhole(s, stream)
+		err = r.readWhole(s, from, stream)
 	} else {
 		stream.Lines = isJSON
-		err = r.readEvents(s, stream)
+		err = r.readEvents(s, newEventReader(from, stream))
 	}
 	if r.reason == "" {
 		r.reason, r.err = llm.Failed, Interrupted(from.Service, err)
@@ -76,10 +79,13 @@ func (s *Service) Decode(from Source, sink llm.Sink) llm.Ending {
 	return ending
 }
 
-func (r *Reply) readEvents(s *Service, stream *sse.Reader) error {
+func (r *Reply) readEvents(s *Service, events *eventReader) error {
 	for !r.over {
-		e, err := stream.Next()
+		e, err := events.next()
 		if err != nil {
+			if events.refused() {
+				r.reason = ""
+			}
 			return err
 		}
 		if string(e.Data) == Done {
@@ -111,8 +117,11 @@ func (r *Reply) readEvents(s *Service, stream *sse.Reader) error {
 	return nil
 }
 
-func (r *Reply) readWhole(s *Service, stream *sse.Reader) error {
+func (r *Reply) readWhole(s *Service, from Source, stream *sse.Reader) error {
 	body, err := stream.Rest(paperclip.MaxBody)
+	if err == nil {
+		body, err = from.Redact(body)
+	}
 	if err != nil {
 		return err
 	}

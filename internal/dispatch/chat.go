@@ -68,13 +68,16 @@ func (d *Dispatcher) Converse(ctx context.Context, c *Call, call ChatCall) (Repl
 	if streamed {
 		watcher := a.Dialect.Watch(del.service.Name, a.Fields)
 		d.releaseRequest(c)
-		return Reply{ServiceStatus: del.StatusCode, Header: del.Header, Stream: del, Watcher: watcher}, nil
+		return Reply{ServiceStatus: del.StatusCode, Header: del.Header, Stream: del, Source: del.source(del), Watcher: watcher}, nil
 	}
 	reply, body, err := del.wholeReply(a.Path)
 	if err == nil && reply.Refusal == nil && a.Dialect.NeedsRepair != nil && a.Dialect.NeedsRepair(body) && a.translate() == nil {
 		return a.decode(del, bytes.NewReader(reply.Body)), nil
 	}
 	d.releaseRequest(c)
+	if err == nil && reply.Refusal == nil {
+		reply.Body, err = del.source(nil).Redact(reply.Body)
+	}
 	return reply, err
 }
 
@@ -185,10 +188,9 @@ func (a *chatAttempts) decode(del *delivery, body io.Reader) Reply {
 	if body == io.Reader(del) {
 		defer func() { _ = del.Close() }()
 	}
-	c, s, service := a.call, del.service, a.dialect
-	from := dialect.Source{Service: s.Name, Model: c.Model, Body: body, NeedsTool: a.needsTool}
-	secret, replacement := upstream.Redaction(s.Client.Key)
-	sink := llm.Redact(&timedSink{a.sink, c}, secret, replacement)
+	c, service, from := a.call, a.dialect, del.source(body)
+	from.NeedsTool = a.needsTool
+	sink := &timedSink{a.sink, c}
 	if a.KeepBody {
 		a.dispatcher.memory.Shrink(&c.requestMemory, int64(cap(c.Body)))
 	} else {

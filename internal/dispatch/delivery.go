@@ -7,7 +7,9 @@ import (
 	"net/http"
 
 	"paperclip-discoverer/internal/apierror"
+	"paperclip-discoverer/internal/dialect"
 	"paperclip-discoverer/internal/memory"
+	"paperclip-discoverer/internal/redact"
 	"paperclip-discoverer/internal/upstream"
 	"paperclip-discoverer/paperclip"
 	"paperclip-discoverer/registry"
@@ -110,9 +112,12 @@ func (del *delivery) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// Redaction implements dialect.Keyed.
-func (del *delivery) Redaction() (secret, mask string) {
-	return upstream.Redaction(del.service.Client.Key)
+// secrets are what the reply must not give away.
+func (del *delivery) secrets() *redact.Secrets { return redact.Key(del.service.Client.Key) }
+
+// source returns the reply as a dialect reads it, from body.
+func (del *delivery) source(body io.Reader) dialect.Source {
+	return dialect.Source{Service: del.service.Name, Model: del.call.Model, Body: body, Secrets: del.secrets()}
 }
 
 // Hold counts what is kept of a streamed reply against the memory budget, and waits for room as readAll does.

@@ -40,8 +40,9 @@ type RawCall struct {
 type Reply struct {
 	ServiceStatus int
 	Header        http.Header
-	// Stream and Watcher are set for a streamed reply that is passed through. Stream holds the service's slot until it is closed.
-	Stream  io.ReadCloser
+	// Stream, Source and Watcher are set for a streamed reply that is passed through. Stream holds the service's slot until it is closed.
+	Stream  io.Closer
+	Source  dialect.Source
 	Watcher dialect.Watcher
 	// Body is a whole reply. With a Refusal it is nil unless it is safe to pass on.
 	Body []byte

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"paperclip-discoverer/internal/apierror"
+	"paperclip-discoverer/internal/dialect"
 	"paperclip-discoverer/internal/runtimes"
 	"paperclip-discoverer/internal/upstream"
 	"paperclip-discoverer/registry"
@@ -59,7 +60,11 @@ func (d *Dispatcher) ForwardMedia(ctx context.Context, c *Call, media MediaCall)
 	d.releaseRequest(c)
 	contentType := del.Header.Get("Content-Type")
 	if del.StatusCode/100 == 2 {
-		if del.ContentLength < 0 && (strings.HasPrefix(contentType, "audio/") || strings.HasPrefix(contentType, "text/event-stream")) {
+		isEvents := strings.HasPrefix(contentType, dialect.EventStream)
+		switch from := del.source(del); {
+		case isEvents && from.Secrets != nil:
+			return MediaReply{ContentType: contentType, Stream: dialect.RedactEvents(from, del)}, nil
+		case del.ContentLength < 0 && (isEvents || strings.HasPrefix(contentType, "audio/")):
 			return MediaReply{ContentType: contentType, Stream: del}, nil
 		}
 		if body, err = del.readAll(); err != nil {
@@ -67,7 +72,8 @@ func (d *Dispatcher) ForwardMedia(ctx context.Context, c *Call, media MediaCall)
 		}
 		del.StatusCode = del.service.Runtime.StatusOf(del.StatusCode, body)
 		if del.StatusCode/100 == 2 {
-			return MediaReply{ContentType: contentType, Body: body}, nil
+			body, err = del.source(nil).Redact(body)
+			return MediaReply{ContentType: contentType, Body: body}, err
 		}
 	}
 	refusal := del.refusalReply(route, body).Refusal

@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"paperclip-discoverer/internal/lazyregexp"
+	"paperclip-discoverer/internal/redact"
 	"paperclip-discoverer/paperclip"
 )
 
@@ -23,7 +24,7 @@ type lineReader struct {
 	log     io.Writer
 	deliver func(jsonrpc.Message)
 	// secrets are taken out of every message.
-	secrets Secrets
+	secrets *redact.Secrets
 	// answered is the id of our last response to the child, which it may repeat in a log line.
 	answered atomic.Pointer[jsonrpc.ID]
 
@@ -54,7 +55,7 @@ func (r *lineReader) endLine() {
 		r.failCall(line, ErrTooLarge)
 		return
 	}
-	line = r.secrets.redactMessage(line)
+	line = r.secrets.Bytes(line)
 	start := bytes.IndexByte(line, '{')
 	message, err := jsonrpc.DecodeMessage(line[max(start, 0):])
 	switch {

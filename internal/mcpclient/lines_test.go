@@ -9,6 +9,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
+	"paperclip-discoverer/internal/redact"
 	"paperclip-discoverer/paperclip"
 )
 
@@ -16,7 +17,7 @@ import (
 func readLines(output string, piece int) (messages []string, log string) {
 	var logged strings.Builder
 	answered, _ := jsonrpc.MakeID(7.0)
-	r := lineReader{log: &logged, secrets: Secrets{"a-long-secret"}, deliver: func(message jsonrpc.Message) {
+	r := lineReader{log: &logged, secrets: redact.New("a-long-secret"), deliver: func(message jsonrpc.Message) {
 		switch m := message.(type) {
 		case *jsonrpc.Request:
 			messages = append(messages, m.Method)

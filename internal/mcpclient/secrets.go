@@ -1,14 +1,13 @@
 package mcpclient
 
 import (
-	"bytes"
 	"io"
 	"net/url"
 	"slices"
 	"strings"
 
 	"paperclip-discoverer/internal/lazyregexp"
-	"paperclip-discoverer/internal/upstream"
+	"paperclip-discoverer/internal/redact"
 )
 
 const (
@@ -122,12 +121,7 @@ func (s *Secrets) add(value string) {
 }
 
 // Redact returns text without the secrets.
-func (s Secrets) Redact(text string) string {
-	for _, secret := range s {
-		text = strings.ReplaceAll(text, secret, upstream.Redacted)
-	}
-	return text
-}
+func (s Secrets) Redact(text string) string { return redact.New(s...).String(text) }
 
 // inResults returns the secrets that are taken out of results too. They can stand in JSON only as text.
 func (s Secrets) inResults() (long Secrets) {
@@ -139,38 +133,5 @@ func (s Secrets) inResults() (long Secrets) {
 	return long
 }
 
-// redactMessage copies a message only if it has a secret.
-func (s Secrets) redactMessage(message []byte) []byte {
-	for _, secret := range s {
-		if bytes.Contains(message, []byte(secret)) {
-			message = bytes.ReplaceAll(message, []byte(secret), []byte(upstream.Redacted))
-		}
-	}
-	return message
-}
-
 // Filter returns a writer that redacts what passes on its way to w, however the writes split it.
-// Text that may be the start of a secret is held back until the next write.
-func (s Secrets) Filter(w io.Writer) io.Writer {
-	if len(s) == 0 {
-		return w
-	}
-	return &filter{secrets: s, w: w}
-}
-
-type filter struct {
-	secrets Secrets
-	w       io.Writer
-	held    []byte
-}
-
-func (f *filter) Write(part []byte) (int, error) {
-	text := f.secrets.redactMessage(append(f.held, part...))
-	end := max(len(text)-len(f.secrets[0]), 0) // the first secret is the longest
-	for !slices.ContainsFunc(f.secrets, func(secret string) bool { return strings.HasPrefix(secret, string(text[end:])) }) {
-		end++
-	}
-	_, err := f.w.Write(text[:end])
-	f.held = bytes.Clone(text[end:])
-	return len(part), err
-}
+func (s Secrets) Filter(w io.Writer) io.Writer { return redact.New(s...).Writer(w) }

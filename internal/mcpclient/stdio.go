@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"paperclip-discoverer/internal/redact"
 	"paperclip-discoverer/internal/upstream"
 )
 
@@ -40,7 +41,7 @@ type Stdio struct {
 // NewStdio returns the pipes of a child that reads stdin.
 func NewStdio(stdin io.Writer, options StdioOptions) *Stdio {
 	s := &Stdio{StdioOptions: options, stdin: stdin, writing: make(chan struct{}, 1), ended: make(chan struct{})}
-	s.lines = lineReader{log: s.Secrets.Filter(s.Log), deliver: s.deliver, secrets: s.Secrets.inResults()}
+	s.lines = lineReader{log: s.Secrets.Filter(s.Log), deliver: s.deliver, secrets: redact.New(s.Secrets.inResults()...)}
 	return s
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"paperclip-discoverer/internal/dialect/anthropic"
 	"paperclip-discoverer/internal/mcpclient"
+	"paperclip-discoverer/internal/redact"
 	"paperclip-discoverer/internal/syserr"
 	"paperclip-discoverer/internal/upstream"
 	"paperclip-discoverer/internal/version"
@@ -64,7 +65,7 @@ func (c *Client) Redact(words string) string {
 	if c.Key == "" {
 		return words
 	}
-	return strings.ReplaceAll(words, c.Key, upstream.Redacted)
+	return strings.ReplaceAll(words, c.Key, redact.Mask)
 }
 
 // answer is a whole reply to a probe. Its status is 0 when there was none.

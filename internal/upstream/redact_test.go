@@ -46,7 +46,7 @@ func TestRedactionIsPlainReplacementWhereNothingIsEscaped(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		secret := rapid.StringMatching(`[ab]{8,10}`).Draw(t, "secret")
 		body := strings.ReplaceAll(rapid.StringMatching(`[abK\\% ]{0,60}`).Draw(t, "body"), "K", secret)
-		if got, want := redacted(t, secret, iotest.OneByteReader(strings.NewReader(body))), strings.ReplaceAll(body, secret, Redacted); got != want {
+		if got, want := redacted(t, secret, iotest.OneByteReader(strings.NewReader(body))), strings.ReplaceAll(body, secret, "[key]"); got != want {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	})

@@ -55,7 +55,7 @@ type Request struct {
 	// Close asks for a connection that is not kept afterwards.
 	// An idle one would block every other client of a single-threaded server.
 	Close bool
-	// Secret is the key that the request carries, if any. Wherever the reply repeats it, it is Redacted.
+	// Secret is the key that the request carries, if any. Wherever the reply repeats it, it is masked.
 	Secret string
 }
 
