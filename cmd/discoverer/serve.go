@@ -8,7 +8,6 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"gopkg.in/natefinch/lumberjack.v2"
@@ -18,6 +17,7 @@ import (
 	"paperclip-discoverer/internal/autostart"
 	"paperclip-discoverer/internal/config"
 	"paperclip-discoverer/internal/launcher"
+	"paperclip-discoverer/internal/memory"
 	"paperclip-discoverer/internal/statedir"
 )
 
@@ -54,7 +54,7 @@ func serveCommand() *cobra.Command {
 				log = openLog(home)
 			}
 			options.Log = slog.New(slog.NewTextHandler(log, nil))
-			tuneGC()
+			memory.TuneGC()
 			// Survive a closed stdout. signal.Ignore would do too, but children would inherit it.
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			err = agent.Serve(cmd.Context(), options)
@@ -72,22 +72,6 @@ func serveCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&quietRefusal, autostart.QuietRefusalFlag, false, "exit with status 0 when the agent cannot start")
 	cmd.Flag(autostart.QuietRefusalFlag).Hidden = true
 	return cmd
-}
-
-// tuneGC suits the garbage collector to a heap that is mostly tiny, and now and then holds 256 MiB of bodies.
-func tuneGC() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(200)
-		debug.SetMemoryLimit(304 << 20) // large bodies leave holes in the heap, and all must fit a cap of 512 MB
-		go returnMemory()
-	}
-}
-
-// returnMemory gives garbage back to the system now and then. An idle agent would otherwise keep several megabytes of it.
-func returnMemory() {
-	for range time.Tick(time.Minute) {
-		debug.FreeOSMemory()
-	}
 }
 
 // openLog returns the agent's rotated log, and sends a crash's trace there too. An agent without a log still serves.
