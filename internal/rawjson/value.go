@@ -106,16 +106,21 @@ func (v Value) Get(name string) Value {
 }
 
 // Each calls visit with each item of an array, until it returns an error.
+//
+//go:noinline
 func (v Value) Each(visit func(i int, item Value) error) error {
 	return eachItem(v, (*reader).value, visit)
 }
 
 // EachObject is Each for an array of objects, whose fields it gathers in the same pass. The Object is valid
 // during the visit only. It is nil for an item that is no object, or that has more than MaxFields.
+//
+//go:noinline
 func (v Value) EachObject(visit func(i int, item Object) error) error {
 	return eachItem(v, (*reader).object, visit)
 }
 
+// eachItem's callers must not be inlined. Other packages would then allocate each visit function that they pass.
 func eachItem[T any](array Value, read func(*reader) (T, error), visit func(int, T) error) error {
 	if !array.IsArray() {
 		return nil
