@@ -183,15 +183,18 @@ func (m *machine) Scan() (listeners []*discovery.Listener, _ error) {
 func (*machine) Confirm(netip.AddrPort, []*discovery.Listener, bool) error { return nil }
 func (*machine) OnExit(*discovery.Listener, func()) func()                 { return func() {} }
 
-// start runs a command line in a folder, and has it listen on a port.
+// start runs a command line, which may begin with variables, in a folder, and has it listen on a port.
 func (m *machine) start(port int, dir, line string, handler http.Handler) *server {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.lastID++
-	args := strings.Fields(line)
+	words := strings.Fields(line)
+	program := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
+	env, args := append([]string{"HOME=/home"}, words[:program]...), words[program:]
 	s := &server{handler: handler, conns: make(chan net.Conn), closed: make(chan struct{}), listener: &discovery.Listener{
 		Addr: netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), uint16(port)), ID: m.lastID, UID: os.Geteuid(),
-		Owner: &discovery.Process{PID: 1<<30 + int(m.lastID), Name: args[0], Exe: "/bin/" + args[0], Args: args, Dir: dir},
+		Owner:       &discovery.Process{PID: 1<<30 + int(m.lastID), Name: args[0], Exe: "/bin/" + args[0], Args: args, Dir: dir},
+		Fingerprint: discovery.NewFingerprint(env, port),
 	}}
 	s.http = &http.Server{Handler: s}
 	go func() { _ = s.http.Serve(s) }()

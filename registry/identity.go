@@ -97,7 +97,13 @@ func (t *table) hasLikelierOwner(r nameRecord, e *endpoint) bool {
 		if other.Offer == "" && (r.Offer == "" || own.sameOffer(r.traits) && !t.offerIsUnique(r)) {
 			other.Offer = r.Offer
 		}
-		return other.Options == r.Options && other.likeness(r.traits) > own.likeness(r.traits)
+		if other.Options != r.Options || r.Twin && !variablesFit(r, t.names.records, other) {
+			return false
+		}
+		if r.Twin {
+			other.Variables = nil // those that tell the twins apart fit, and the rest must not give one process a claim to both names
+		}
+		return r.prefers(other, own) > 0
 	})
 }
 
@@ -206,7 +212,7 @@ func (e *endpoint) traits() traits {
 	if e.wasHealthy && len(e.state.Models) == 1 {
 		offered = append(offered, e.state.Models[0].Name)
 	}
-	c := traits{Options: e.options(), Port: e.Port()}
+	c := traits{Options: e.options(), Variables: e.Listener().Fingerprint, Port: e.Port()}
 	if offered != nil {
 		c.Offer = digest(offered...)
 	}

@@ -46,6 +46,43 @@ func TestTheOnlyCopyKeepsItsNameWithAnotherModel(t *testing.T) {
 	})
 }
 
+func TestTheOnlyCopyKeepsItsNameWithOtherVariables(t *testing.T) {
+	onMachine(t, func(m *machine) {
+		for i, env := range []string{"MODEL=a", "MODEL=b MODE=fast", "CUDA_VISIBLE_DEVICES=1"} {
+			s := m.start(3001+i, "/notes", env+" node server.js", describing("", "work"))
+			m.expect(fmt.Sprintf("notes:%d=healthy", 3001+i))
+			m.exit(s)
+		}
+	})
+}
+
+func TestACopyWithAThirdModelGetsNeitherName(t *testing.T) {
+	onMachine(t, func(m *machine) {
+		a := m.start(3001, "/notes", "MODEL=a node server.js", describing("", "work"))
+		m.expect("notes:3001=healthy")
+		m.start(3002, "/notes", "MODEL=b node server.js", describing("", "work"))
+		m.expect("notes:3001=healthy notes-2:3002=healthy")
+		m.exit(a)
+		m.start(3001, "/notes", "MODEL=c node server.js", describing("", "work"))
+		m.expect("notes:3001=stopped notes-2:3002=healthy notes-3:3001=healthy")
+	})
+}
+
+func TestTwinsThatDifferOnlyInHowTheyWereStartedGoByTheirPorts(t *testing.T) {
+	const shell = "A=1 B=1 C=1 D=1 E=1 F=1 G=1 "
+	onMachine(t, func(m *machine) {
+		for _, env := range [][2]string{{"", shell}, {shell, ""}, {"NEW=1 ", ""}} {
+			a := m.start(3001, "/notes", env[0]+"node server.js", describing("", "work"))
+			m.RefreshIfStale(m.t.Context())
+			synctest.Wait()
+			b := m.start(3002, "/notes", env[1]+"node server.js", describing("", "work"))
+			m.expect("notes:3001=healthy notes-2:3002=healthy")
+			m.exit(a)
+			m.exit(b)
+		}
+	})
+}
+
 func TestRescanFreesTheNamesOfServicesThatAreGone(t *testing.T) {
 	onMachine(t, func(m *machine) {
 		old := m.start(3001, "/old/notes", "node server.js", describing("", "work"))
@@ -62,7 +99,9 @@ func TestRescanFreesTheNamesOfServicesThatAreGone(t *testing.T) {
 type program struct {
 	dir, line string
 	// offer is its action, or else its model.
-	offer  string
+	offer string
+	// env holds the variables that it always has.
+	env    string
 	server *server
 	port   int
 }
@@ -84,6 +123,12 @@ func TestANameNeverPassesToAnotherProgram(t *testing.T) {
 				{dir: "/", line: "llama-server -m b.gguf -c 4096 --port PORT", offer: "b"},
 				{dir: "/", line: "llama-server --port PORT", offer: "c"},
 				{dir: "/", line: "llama-server --port PORT", offer: "d"},
+				// These differ only in their variables.
+				{dir: "/", line: "llama-server --port PORT", offer: "e", env: "CUDA_VISIBLE_DEVICES=0"},
+				{dir: "/", line: "llama-server --port PORT", offer: "e", env: "CUDA_VISIBLE_DEVICES=1"},
+				{dir: "/d/app", line: "node s.js", offer: "say"},
+				{dir: "/d/app", line: "node s.js", offer: "say", env: "VOICE=low"},
+				{dir: "/d/app", line: "node s.js", offer: "say", env: "VOICE=high"},
 			}
 			var history []string
 			stop := func(p *program) {
@@ -95,15 +140,16 @@ func TestANameNeverPassesToAnotherProgram(t *testing.T) {
 			start := func(p *program, move bool) {
 				stop(p)
 				for move || p.port == 0 || slices.ContainsFunc(programs, func(o *program) bool { return o.server != nil && o.port == p.port }) {
-					p.port, move = 3001+random.IntN(14), false
+					p.port, move = 3001+random.IntN(20), false
 				}
 				handler := describing("", p.offer)
 				if strings.HasPrefix(p.line, "llama") {
 					handler = llamaServer(p.offer, time.Duration(random.IntN(3))*time.Second)
 				}
-				p.server = m.start(p.port, p.dir, strings.ReplaceAll(p.line, "PORT", fmt.Sprint(p.port)), slow(time.Duration(random.IntN(50))*time.Millisecond, handler))
+				env := fmt.Sprintf("%s PAPERCLIP_PORT=%d WINDOWID=%d RUN_ID=%d ", p.env, p.port, random.IntN(2), random.Int())
+				p.server = m.start(p.port, p.dir, env+strings.ReplaceAll(p.line, "PORT", fmt.Sprint(p.port)), slow(time.Duration(random.IntN(50))*time.Millisecond, handler))
 			}
-			settings := Settings{Scan: discovery.Rules{Ports: append([]int{3011, 3012, 3013, 3014}, scanRules.Ports...)}}
+			settings := Settings{Scan: discovery.Rules{Ports: append([]int{3011, 3012, 3013, 3014, 3015, 3016, 3017, 3018, 3019, 3020}, scanRules.Ports...)}}
 			m.Configure(settings)
 			owners := map[string]*program{}
 			check := func() {

@@ -1,10 +1,13 @@
 package registry
 
 import (
+	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 
+	"paperclip-discoverer/internal/discovery"
 	"paperclip-discoverer/internal/statefile"
 )
 
@@ -28,14 +31,20 @@ type traits struct {
 	Offer string `json:"offer,omitempty"`
 	// Options stands for its command line, less the port.
 	Options string `json:"options,omitempty"`
-	Port    int    `json:"port,omitempty"`
+	// Variables stands for its environment.
+	Variables discovery.Fingerprint `json:"variables,omitempty"`
+	Port      int                   `json:"port,omitempty"`
 }
 
-func (a traits) sameOffer(b traits) bool { return a.Offer != "" && a.Offer == b.Offer }
+func (t traits) sameOffer(o traits) bool { return t.Offer != "" && t.Offer == o.Offer }
 
-// likeness is higher the more alike two copies are.
-func (a traits) likeness(b traits) int {
-	return rank(a.sameOffer(b), a.Options == b.Options, a.Port == b.Port)
+// prefers is positive if t is more like a than like b, and negative if it is more like b.
+func (t traits) prefers(a, b traits) int {
+	return cmp.Or(
+		rank(t.sameOffer(a), t.Options == a.Options)-rank(t.sameOffer(b), t.Options == b.Options),
+		t.Variables.Prefers(a.Variables, b.Variables),
+		rank(t.Port == a.Port)-rank(t.Port == b.Port),
+	)
 }
 
 // rank turns criteria, the most important first, into a number that is higher the better they are met.
@@ -67,7 +76,7 @@ func loadNames(state *statefile.File) *names {
 }
 
 func (n *names) set(name string, r nameRecord) {
-	if old, ok := n.records[name]; !ok || old != r {
+	if old, ok := n.records[name]; !ok || !reflect.DeepEqual(old, r) {
 		n.records[name] = r
 		n.state.Put(nameSection, name, r)
 	}
@@ -89,7 +98,7 @@ func (n *names) match(program string, c traits, wanted string, available func(na
 	}
 	for _, name := range slices.Sorted(maps.Keys(copies)) {
 		r := copies[name]
-		if fits(name, copies, c) && available(name, r) && (best == "" || c.likeness(r.traits) > c.likeness(copies[best].traits)) {
+		if fits(name, copies, c) && available(name, r) && (best == "" || c.prefers(r.traits, copies[best].traits) > 0) {
 			best = name
 		}
 	}
@@ -107,7 +116,18 @@ func fits(name string, copies map[string]nameRecord, c traits) bool {
 		}
 	}
 	offerMayMatch := c.Offer == "" || r.Offer == "" || c.Offer == r.Offer
-	return !r.Twin || c.sameOffer(r.traits) && offerIsUnique || c.Options == r.Options && (offerMayMatch || optionsAreUnique)
+	return !r.Twin || c.sameOffer(r.traits) && offerIsUnique || c.Options == r.Options && (offerMayMatch || optionsAreUnique) && variablesFit(r, copies, c)
+}
+
+// variablesFit reports whether the environment of c is that of r, in what tells r from the twins that have its options.
+func variablesFit(r nameRecord, records map[string]nameRecord, c traits) bool {
+	for _, o := range records {
+		toldByOffer := c.sameOffer(r.traits) && o.Offer != "" && o.Offer != r.Offer
+		if o.Program == r.Program && o.Options == r.Options && !toldByOffer && !c.Variables.MayBe(r.Variables, o.Variables) {
+			return false
+		}
+	}
+	return true
 }
 
 // free returns wanted, or wanted-2 and so on when that belongs to another service or is listed.

@@ -1,34 +1,33 @@
 package scanner
 
 import (
-	"errors"
 	"fmt"
 	"hash/fnv"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync/atomic"
-	"syscall"
-	"time"
 
-	"github.com/shirou/gopsutil/v3/net"
 	"github.com/shirou/gopsutil/v3/process"
 
 	"paperclip-discoverer/internal/discovery"
 )
 
-// portable lists sockets through gopsutil: on macOS, on Windows, and where Linux refuses sock_diag.
+// lister is a slow way of listing sockets, which also names their processes.
+type lister interface {
+	// sockets returns the listeners of one process, or with pid 0 of all.
+	sockets(pid int) ([]socket, error)
+	// folders returns the working folders of processes, by pid.
+	folders(pids []int) map[int]string
+}
+
+// portable is the system of a lister.
 type portable struct {
+	lister
 	last atomic.Pointer[[]socket]
 }
 
 func (p *portable) list() ([]socket, error) {
-	const lsofTimeout = 3 * time.Second
-	began := time.Now()
-	sockets, err := listening(net.Connections("tcp"))
-	if err == nil && len(sockets) == 0 && time.Since(began) >= lsofTimeout {
-		err = errors.New("list sockets: lsof timed out") // which gopsutil reports as an empty list
-	}
+	sockets, err := p.sockets(0)
 	if err == nil {
 		p.last.Store(&sockets)
 	}
@@ -43,9 +42,9 @@ func (p *portable) relist(known *discovery.Listener, mayBeStale bool) ([]socket,
 		return *p.last.Load(), nil
 	}
 	if known.Owner == nil {
-		return listening(net.Connections("tcp"))
+		return p.sockets(0)
 	}
-	own, err := listening(net.ConnectionsPid("tcp", int32(known.Owner.PID)))
+	own, err := p.sockets(known.Owner.PID)
 	others := slices.DeleteFunc(slices.Clone(*p.last.Load()), func(s socket) bool { return s.pid == known.Owner.PID })
 	return append(own, others...), err
 }
@@ -55,35 +54,22 @@ func isRunning(pid int) bool {
 	return running
 }
 
-func (*portable) findOwners(fresh []*socket) {
+func (p *portable) findOwners(fresh []*socket) {
+	pids := make([]int, len(fresh))
+	for i, s := range fresh {
+		pids[i] = s.pid
+	}
+	folders := p.folders(pids)
 	for _, s := range fresh {
-		s.uid = uidOf(s.pid)
+		s.uid, s.folder = uidOf(s.pid), folders[s.pid]
 	}
 }
 
-func listening(connections []net.ConnectionStat, err error) (sockets []socket, _ error) {
-	if err != nil {
-		return nil, fmt.Errorf("list sockets: %w", err)
-	}
-	for _, c := range connections {
-		if c.Status != "LISTEN" {
-			continue
-		}
-		addr, err := netip.ParseAddr(c.Laddr.IP)
-		if ipv4, bad := netip.ParseAddr(strings.TrimPrefix(c.Laddr.IP, "::")); bad == nil && ipv4.Is4() {
-			addr = ipv4 // lsof writes an IPv4 address on an IPv6 socket as ::127.0.0.1
-		}
-		if err != nil { // lsof writes a wildcard as *
-			addr = netip.IPv6Unspecified()
-			if c.Family == syscall.AF_INET {
-				addr = netip.IPv4Unspecified()
-			}
-		}
-		s := socket{addr: netip.AddrPortFrom(addr.Unmap(), uint16(c.Laddr.Port)), uid: -1, pid: int(c.Pid)}
-		id := fnv.New64a()
-		fmt.Fprint(id, s.addr, s.pid)
-		s.id = id.Sum64()
-		sockets = append(sockets, s)
-	}
-	return sockets, nil
+// newSocket returns a socket that only its address and its process tell from others.
+func newSocket(addr netip.AddrPort, pid int) socket {
+	s := socket{addr: netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port()), uid: -1, pid: pid}
+	id := fnv.New64a()
+	fmt.Fprint(id, s.addr, s.pid)
+	s.id = id.Sum64()
+	return s
 }

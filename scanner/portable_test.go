@@ -20,7 +20,7 @@ func TestOnlyHarmlessRequestsGoByTheLastScan(t *testing.T) {
 		pid                 int
 		harmless, confirmed bool
 	}{{os.Getpid(), true, true}, {os.Getpid(), false, false}, {ended.Process.Pid, true, false}} {
-		system := new(portable)
+		system := &portable{lister: gopsutil{}}
 		system.last.Store(&[]socket{{addr: address, id: 1, pid: c.pid}})
 		known := []*discovery.Listener{{Addr: address, ID: 1, Owner: &discovery.Process{PID: c.pid}}}
 		if err := (&Scanner{system: system}).Confirm(address, known, c.harmless); (err == nil) != c.confirmed {

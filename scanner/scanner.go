@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/netip"
 	"os"
+	"runtime"
 	"slices"
 
 	"paperclip-discoverer/internal/discovery"
@@ -29,6 +30,8 @@ type socket struct {
 	uid, pid int
 	cgroup   uint64
 	snap     string
+	// folder is the working folder of its process, where only the listing tells it.
+	folder string
 }
 
 // Scanner implements discovery.Sockets.
@@ -40,12 +43,18 @@ type Scanner struct {
 	listeners []*discovery.Listener
 }
 
-// New returns a scanner. DISCOVERER_SCANNER=portable makes Linux list sockets as macOS and Windows do.
+// New returns a scanner. On Linux, DISCOVERER_SCANNER=portable lists sockets as on Windows, and DISCOVERER_SCANNER=lsof as on macOS.
 func New() *Scanner {
-	if native := newNative(); native != nil && os.Getenv("DISCOVERER_SCANNER") != "portable" {
-		return &Scanner{system: native}
+	native, chosen := newNative(), os.Getenv("DISCOVERER_SCANNER")
+	switch {
+	case runtime.GOOS == "darwin":
+		return &Scanner{system: &portable{lister: lsof("/usr/sbin/lsof")}} // a desktop app's PATH may lack its folder
+	case chosen == "lsof":
+		return &Scanner{system: &portable{lister: lsof("lsof")}}
+	case native == nil || chosen == "portable":
+		return &Scanner{system: &portable{lister: gopsutil{}}}
 	}
-	return &Scanner{system: new(portable)}
+	return &Scanner{system: native}
 }
 
 // Scan returns the listeners, by address. It looks up owners only for new sockets.
@@ -71,11 +80,9 @@ func (s *Scanner) Scan() ([]*discovery.Listener, error) {
 	if len(fresh) > 0 {
 		s.system.findOwners(fresh)
 	}
-	processes := processTable{}
+	processes := newProcessTable()
 	for _, socket := range fresh {
-		known[socket.id] = &discovery.Listener{
-			Addr: socket.addr, ID: socket.id, UID: socket.uid, Snap: socket.snap, Owner: processes.owner(socket.pid),
-		}
+		known[socket.id] = processes.listener(socket)
 	}
 	s.known, s.listeners = known, make([]*discovery.Listener, 0, len(known))
 	for _, l := range known {

@@ -19,15 +19,15 @@ import (
 
 func TestBareServiceIsFoundEveryWay(t *testing.T) {
 	for _, file := range []string{"summarizer.cjs", "summarizer.py"} {
-		for _, way := range []string{"port", "variable", "flag", "launched", "portable"} {
+		for _, way := range []string{"port", "variable", "flag", "launched", "portable", "lsof"} {
 			t.Run(file+"/"+way, func(t *testing.T) {
 				testbed.Run(t, func(m *testbed.Machine) {
 					command, port, source := fixture(m, file), 41234, "process"
 					switch way {
 					case "port":
 						port, source = 3001, "port"
-					case "portable":
-						m.T.Setenv("DISCOVERER_SCANNER", "portable")
+					case "portable", "lsof":
+						m.T.Setenv("DISCOVERER_SCANNER", way)
 						fallthrough
 					case "variable":
 						command = append([]string{"PAPERCLIP_PORT=41234"}, command...)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"runtime"
 	"slices"
 
 	"paperclip-discoverer/paperclip"
@@ -32,6 +33,8 @@ type Listener struct {
 	Snap string
 	// Owner is nil when the process is out of reach.
 	Owner *Process
+	// Fingerprint stands for the environment of its owner.
+	Fingerprint Fingerprint
 }
 
 // Process is a running program. Of another account's process only PID, Name, Args and Parent are known.
@@ -63,7 +66,11 @@ func (l *Listener) Holder() string {
 
 // Foreign reports whether a socket belongs to another person. Root and system accounts do not count as persons.
 func (l *Listener) Foreign() bool {
-	const firstPerson, firstReserved, pastReserved, snapAccounts = 1000, 60001, 65536, 524288
+	const firstReserved, pastReserved, snapAccounts = 60001, 65536, 524288
+	firstPerson := 1000
+	if runtime.GOOS == "darwin" {
+		firstPerson = 501
+	}
 	system := l.UID < firstPerson || l.UID >= firstReserved && l.UID < pastReserved || l.UID>>16 == snapAccounts>>16
 	return !system && l.UID != os.Geteuid()
 }

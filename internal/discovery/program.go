@@ -34,12 +34,17 @@ func (l *Listener) Options() (options []string) {
 	}
 	port := strconv.Itoa(l.Port())
 	for _, arg := range l.Owner.Args[min(1, len(l.Owner.Args)):] {
-		if rest := strings.TrimRight(arg, "0123456789"); arg[len(rest):] == port {
-			arg = rest
-		}
-		options = append(options, arg)
+		options = append(options, withoutPort(arg, port))
 	}
 	return options
+}
+
+// withoutPort takes a port off the end of a text.
+func withoutPort(text, port string) string {
+	if rest := strings.TrimRight(text, "0123456789"); text[len(rest):] == port {
+		return rest
+	}
+	return text
 }
 
 // RevealsProgram is false for a process that is out of reach, or that only forwards to the real program.
