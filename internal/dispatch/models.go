@@ -24,7 +24,7 @@ func (k *keptDefaults) Kept(service string) router.Default {
 }
 
 func (k *keptDefaults) keep(route router.ModelRoute) {
-	if chosen := (router.Default{Service: route.Service.Name, Model: route.Model.Name}); chosen != k.Kept(route.DefaultOf) {
+	if chosen := (router.Default{Service: route.Service.Name, Model: route.Model.Name, Variant: route.Variant()}); chosen != k.Kept(route.DefaultOf) {
 		k.byService.Store(route.DefaultOf, chosen)
 	}
 }
@@ -58,12 +58,18 @@ func (d *Dispatcher) FindModel(ctx context.Context, c *Call, name string) (found
 func (d *Dispatcher) Models(pinned string) ([]router.Candidate, error) {
 	r := d.Router()
 	models, err := r.Models(pinned)
+	listed := len(models)
 	if pinned == "" {
 		models = append(models, r.Aliases(&d.defaults)...)
-		slices.SortFunc(models, func(a, b router.Candidate) int { return strings.Compare(a.Model.Name, b.Model.Name) })
 	}
 	for i, c := range models {
 		models[i].Model = d.shown(c.Service, c.Model)
+		if pinned == "" && i < listed && r.Ambiguous(c.Model.Name) {
+			models[i].Model.Name = c.QualifiedName()
+		}
+	}
+	if pinned == "" {
+		slices.SortFunc(models, func(a, b router.Candidate) int { return strings.Compare(a.Model.Name, b.Model.Name) })
 	}
 	return models, err
 }
@@ -99,7 +105,8 @@ func (d *Dispatcher) chooseModel(ctx context.Context, c *Call, q router.ModelQue
 			d.registry.RefreshIfStale(ctx)
 			route, err = d.viewOf(c).Model(q)
 		}
-		lost := router.IsNotFound(err) || route.ByDefault && route.Model.Name != chosen.Model.Name
+		sameModel := err == nil && chosen.Listed() && route.Model.Name == chosen.Model.Name && !route.Variant().Differs(chosen.Variant())
+		lost := router.IsNotFound(err) || route.ByDefault && !sameModel
 		switch {
 		case router.IsNotFound(err) && v.Loading() != nil && c.wait.refreshed && q.Pinned == "":
 			return v.Loading(), nil // it may turn out to have the model

@@ -88,12 +88,14 @@ type modelIndex struct {
 	byName map[string][]Candidate
 	// byServerAlias is like byName, for the other names that a server gives its model.
 	byServerAlias map[string][]Candidate
+	// ambiguous holds the untagged names of both whose candidates are different models.
+	ambiguous map[string]bool
 	// modelNames holds the keys of both, and aliasNames the config's aliases.
 	modelNames, aliasNames spellings
 	// names are the models that answer to their own name, sorted.
 	names []string
 	// fallback is the default chat model when nothing else decides. byType has the models of each other type that need not be named.
-	fallback string
+	fallback Candidate
 	byType   map[string][]string
 	// ownTypes has the types of which this machine has an open model.
 	ownTypes map[string]bool
@@ -122,7 +124,7 @@ func isLoading(s *registry.Service) bool {
 func (r *Router) indexModels() *modelIndex {
 	index := &modelIndex{
 		byName: map[string][]Candidate{}, byServerAlias: map[string][]Candidate{}, byType: map[string][]string{},
-		modelNames: spellings{}, aliasNames: spellings{}, ownTypes: map[string]bool{},
+		modelNames: spellings{}, aliasNames: spellings{}, ownTypes: map[string]bool{}, ambiguous: map[string]bool{},
 	}
 	for _, s := range r.Services {
 		if s.OffersNothing {
@@ -144,8 +146,16 @@ func (r *Router) indexModels() *modelIndex {
 	for name := range r.rules.Aliases {
 		index.aliasNames.add(name)
 	}
+	for name := range index.byServerAlias {
+		if anyDiffer(index.find(name)) {
+			index.ambiguous[untagged(name)] = true
+		}
+	}
 	var defaults []Candidate
 	for name, candidates := range index.byName {
+		if anyDiffer(candidates) {
+			index.ambiguous[name] = true
+		}
 		c := candidates[0]
 		if c.tier() <= tierKeyedCloud {
 			index.names = append(index.names, c.Model.Name)
@@ -161,7 +171,7 @@ func (r *Router) indexModels() *modelIndex {
 		slices.Sort(names)
 	}
 	if len(defaults) > 0 {
-		index.fallback = slices.MinFunc(defaults, byDefaultPreference).Model.Name
+		index.fallback = slices.MinFunc(defaults, byDefaultPreference)
 	}
 	index.patterns = slices.DeleteFunc(slices.Collect(maps.Keys(r.rules.Aliases)), func(name string) bool { return !match.IsPattern(name) })
 	slices.SortFunc(index.patterns, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })

@@ -33,7 +33,10 @@ type Defaults interface {
 }
 
 // Default is a default model, and the service that last served it.
-type Default struct{ Service, Model string }
+type Default struct {
+	Service, Model string
+	Variant        Variant
+}
 
 func (q ModelQuery) kept(service string) Default {
 	if q.Defaults == nil {
@@ -73,7 +76,7 @@ func (r *Router) Model(q ModelQuery) (ModelRoute, error) {
 func (r *Router) Listed(q ModelQuery) (Candidate, error) {
 	route, err := r.Model(q)
 	switch candidates := r.models().find(q.Model); {
-	case err != nil && len(candidates) > 0 && q.Pinned == "":
+	case err != nil && len(candidates) > 0 && q.Pinned == "" && !r.Ambiguous(q.Model):
 		return candidates[0], nil
 	case err == nil && !route.Listed():
 		name := apierror.Clip(route.Model.Name, 200)
@@ -82,7 +85,8 @@ func (r *Router) Listed(q ModelQuery) (Candidate, error) {
 	return route.Candidate, err
 }
 
-// Models returns one candidate for each model's name, sorted by that name. With pinned, it returns those of that service, or of that set of copies.
+// Models returns one candidate for each model's name, sorted by that name, and all those of an ambiguous name.
+// With pinned, it returns those of that service, or of that set of copies.
 func (r *Router) Models(pinned string) (models []Candidate, _ error) {
 	if pinned != "" {
 		s, err := r.Named(pinned)
@@ -104,8 +108,12 @@ func (r *Router) Models(pinned string) (models []Candidate, _ error) {
 		}
 		return models, nil
 	}
-	for _, candidates := range r.models().byName {
-		models = append(models, slices.MinFunc(candidates, byHealthAndLoaded))
+	for name, candidates := range r.models().byName {
+		if r.Ambiguous(name) {
+			models = append(models, candidates...)
+		} else {
+			models = append(models, slices.MinFunc(candidates, byHealthAndLoaded))
+		}
 	}
 	slices.SortFunc(models, func(a, b Candidate) int { return strings.Compare(a.Model.Name, b.Model.Name) })
 	return models, nil
@@ -123,15 +131,20 @@ func (r *Router) defaultModel(q ModelQuery) (ModelRoute, error) {
 		if len(names) != 1 {
 			return ModelRoute{}, notReady("model", names, "", `the call needs a "model" of the type %s%s`, q.Type, inBrackets("available:", names))
 		}
-		return ModelRoute{Candidate: q.choose(index.byName[names[0]])}, nil
+		l := lookup{Router: r, query: q}
+		return l.follow(names[0], false)
 	}
 	kept := q.kept("")
 	candidates := index.byName[untagged(kept.Model)]
+	if i := slices.IndexFunc(candidates, func(c Candidate) bool { return c.Service.Name == kept.Service }); i >= 0 {
+		kept.Variant = candidates[i].Variant() // it may have been pulled anew
+	}
+	candidates = copiesOfVariant(candidates, kept.Variant)
 	switch s := r.Service(kept.Service); {
 	case len(candidates) > 0 && index.canBeDefault(candidates[0]):
 	case s != nil && isLoading(s):
 		return ModelRoute{Candidate: Candidate{Service: s}}, nil // it lists nothing while it restarts
-	case index.fallback == "":
+	case index.fallback.Service == nil:
 		remedy := "start a runtime such as Ollama and pull one, or see `discoverer list --all`"
 		if i := slices.IndexFunc(r.Services, lacksModels); i >= 0 {
 			remedy = "pull a model, or load one, in " + r.Services[i].Name
@@ -139,7 +152,7 @@ func (r *Router) defaultModel(q ModelQuery) (ModelRoute, error) {
 		return ModelRoute{}, notReady("model", index.names, remedy,
 			"no service has a chat model to use by default%s", inBrackets("these must be named:", index.names))
 	default:
-		candidates = index.byName[untagged(index.fallback)]
+		candidates = copiesOfVariant(index.byName[untagged(index.fallback.Model.Name)], index.fallback.Variant())
 	}
 	return ModelRoute{Candidate: q.choose(candidates), ByDefault: true}, nil
 }
@@ -243,5 +256,5 @@ func ErrNeedsKey(s *registry.Service) error {
 
 // canChat reports whether a call that names no model has one to go to.
 func (r *Router) canChat() bool {
-	return r.rules.DefaultModel != "" || r.models().fallback != "" || r.models().loading != nil
+	return r.rules.DefaultModel != "" || r.models().fallback.Service != nil || r.models().loading != nil
 }

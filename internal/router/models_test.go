@@ -13,7 +13,9 @@ type oneDefault Default
 func (d oneDefault) Kept(string) Default { return Default(d) }
 
 // kept is a call with no model, after others have got that model of the service a.
-func kept(model string) ModelQuery { return ModelQuery{Defaults: oneDefault{"a", model}} }
+func kept(model string) ModelQuery {
+	return ModelQuery{Defaults: oneDefault{Service: "a", Model: model}}
+}
 
 func TestAModelGoesWhereItShould(t *testing.T) {
 	for _, c := range []struct {

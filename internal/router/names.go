@@ -46,14 +46,20 @@ func (l *lookup) follow(name string, fromConfig bool) (ModelRoute, error) {
 
 // exactly tries a name as a model's, as an alias, and as SERVICE/MODEL. So a whole name wins over one that is split.
 func (l *lookup) exactly(name string, fromConfig bool) (route ModelRoute, found bool, err error) {
-	if candidates := l.models().find(name); len(candidates) > 0 {
-		if tier := candidates[0].tier(); tier <= tierKeyedCloud || fromConfig && tier == tierKeyed {
-			return ModelRoute{Candidate: l.query.choose(candidates)}, true, nil
-		}
+	candidates := l.models().find(name)
+	answers := len(candidates) > 0 && (candidates[0].tier() <= tierKeyedCloud || fromConfig && candidates[0].tier() == tierKeyed)
+	if answers && !l.Ambiguous(name) {
+		return ModelRoute{Candidate: l.query.choose(candidates)}, true, nil
+	}
+	if answers && l.rules.Aliases[name] == nil {
+		name = untagged(name) // an alias of the name settles the tie, with or without the default tag
 	}
 	if targets := l.rules.Aliases[name]; len(targets) > 0 && l.firstVisit(name) {
 		route, err = l.preferred(targets)
 		return route, true, err
+	}
+	if answers {
+		return ModelRoute{}, true, errAmbiguousModel(name, candidates)
 	}
 	if service, model, ok := strings.Cut(name, "/"); ok && (l.Service(service) != nil || l.copiesOf(service) != nil) {
 		q := l.query
@@ -117,7 +123,7 @@ func (r *Router) patternAlias(name string) []string {
 // Aliases returns, sorted, the aliases without wildcards that lead to a listed model. Each is that model under the alias's name.
 func (r *Router) Aliases(defaults Defaults) (aliases []Candidate) {
 	for _, name := range slices.Sorted(maps.Keys(r.rules.Aliases)) {
-		if match.IsPattern(name) || r.models().byName[untagged(name)] != nil {
+		if match.IsPattern(name) || r.models().byName[untagged(name)] != nil && !r.Ambiguous(name) {
 			continue
 		}
 		if route, err := r.Model(ModelQuery{Model: name, Defaults: defaults}); err == nil && route.Listed() {

@@ -63,6 +63,11 @@ func checkLlamaCpp(p *probe, previous State) State {
 	state.Version = p.version(previous, "/props", "build_info")
 	if len(state.Models) == 1 && state.Models[0].worker == "" && !state.NeedsKey {
 		model, typed := &state.Models[0], previous.memo.typed
+		if !p.cached {
+			model.File = p.client.localPath(p.get("/props").json.Get("model_path").Str)
+		} else if known, ok := FindModel(previous.Models, model.Name); ok {
+			model.File = known.File
+		}
 		if typed.Name != model.Name && !p.get("/props").json.Get("is_sleeping").Bool() {
 			typed = Model{Name: model.Name, Type: llamaCppType(p, model.Type)}
 		}

@@ -43,7 +43,7 @@ func checkLlamaCppPython(p *probe, previous State) State {
 	settings := llamaCppPythonSettingsOf(p.client.Process)
 	for _, m := range settings.Models {
 		model := newModel(cmp.Or(m.Alias, m.Path))
-		model.Loaded = len(settings.Models) == 1
+		model.Loaded, model.File = len(settings.Models) == 1, p.client.localPath(m.Path)
 		state.Models = append(state.Models, model)
 	}
 	state.Models = sorted(state.Models)

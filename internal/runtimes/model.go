@@ -29,6 +29,8 @@ type Model struct {
 	Context int   `json:"context,omitempty"`
 	// Aliases are other names by which its server knows it.
 	Aliases []string `json:"aliases,omitempty"`
+	// File is the path of its weights, where its server is on this machine and tells.
+	File string `json:"-"`
 	// Details is nil unless its server tells them.
 	Details *Details `json:"-"`
 

@@ -3,6 +3,8 @@ package runtimes
 import (
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"paperclip-discoverer/internal/dialect/openai"
 )
 
@@ -24,7 +26,13 @@ var vLLM = &Kind{
 	check: func(p *probe, previous State) State {
 		state := healthOf(p.get("/health"))
 		if state.Health == Healthy {
-			state = p.listed(alwaysLoaded)
+			state = p.listed(func(item gjson.Result, model *Model) {
+				// root is the model behind a --served-model-name: a folder, or a repository's name.
+				model.Loaded = true
+				if p.client.Local {
+					model.File = strings.Clone(item.Get("root").Str)
+				}
+			})
 		}
 		state.Version = p.version(previous, "/version", "version")
 		return state
