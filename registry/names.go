@@ -90,33 +90,34 @@ func (n *names) delete(name string) {
 // match returns the name that belongs to a copy of a program, or "". available reports whether a name may be taken now.
 // wanted is the name that the copy would like: it gets a name that was given to its program only if it is that one.
 func (n *names) match(program string, c traits, wanted string, available func(name string, r nameRecord) bool) (best string) {
-	copies := map[string]nameRecord{}
+	copies := programCopies{records: map[string]nameRecord{}, offers: map[string]int{}, options: map[string]int{}}
 	for name, r := range n.records {
 		if r.Program == program && (!r.Given || name == wanted) {
-			copies[name] = r
+			copies.records[name] = r
+			copies.offers[r.Offer]++
+			copies.options[r.Options]++
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(copies)) {
-		r := copies[name]
-		if fits(name, copies, c) && available(name, r) && (best == "" || c.prefers(r.traits, copies[best].traits) > 0) {
+	for _, name := range slices.Sorted(maps.Keys(copies.records)) {
+		r := copies.records[name]
+		if copies.fits(r, c) && available(name, r) && (best == "" || c.prefers(r.traits, copies.records[best].traits) > 0) {
 			best = name
 		}
 	}
 	return best
 }
 
-// fits reports whether a copy with traits c may be the one that had a name. A twin must match in what tells it from the others.
-func fits(name string, copies map[string]nameRecord, c traits) bool {
-	r := copies[name]
-	offerIsUnique, optionsAreUnique := true, true
-	for other, o := range copies {
-		if other != name {
-			offerIsUnique = offerIsUnique && o.Offer != r.Offer
-			optionsAreUnique = optionsAreUnique && o.Options != r.Options
-		}
-	}
+// programCopies are the records of one program. offers and options count those that have each.
+type programCopies struct {
+	records         map[string]nameRecord
+	offers, options map[string]int
+}
+
+// fits reports whether a copy with traits c may be the one of record r. A twin must match in what tells it from the others.
+func (copies programCopies) fits(r nameRecord, c traits) bool {
+	offerIsUnique, optionsAreUnique := copies.offers[r.Offer] == 1, copies.options[r.Options] == 1
 	offerMayMatch := c.Offer == "" || r.Offer == "" || c.Offer == r.Offer
-	return !r.Twin || c.sameOffer(r.traits) && offerIsUnique || c.Options == r.Options && (offerMayMatch || optionsAreUnique) && variablesFit(r, copies, c)
+	return !r.Twin || c.sameOffer(r.traits) && offerIsUnique || c.Options == r.Options && (offerMayMatch || optionsAreUnique) && variablesFit(r, copies.records, c)
 }
 
 // variablesFit reports whether the environment of c is that of r, in what tells r from the twins that have its options.

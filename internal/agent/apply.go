@@ -77,6 +77,7 @@ func (a *agent) applyServices() {
 		Services: map[string]registry.ServiceSettings{},
 	}
 	var children []launcher.Spec
+	mcpEnv := mcpChildEnv(cfg.Services)
 	for _, name := range slices.Sorted(maps.Keys(cfg.Services)) {
 		s := cfg.Services[name]
 		key, keyErr := s.Key()
@@ -89,7 +90,7 @@ func (a *agent) applyServices() {
 		if s.URL != nil && s.URL.Scheme != dnssource.Scheme {
 			settings.Targets = append(settings.Targets, discovery.Target{Name: name, Origin: discovery.OriginConfig, URL: s.URL, Endpoint: s.Endpoint})
 		} else if len(s.Command) > 0 {
-			children = append(children, childSpec(name, s, cfg.Services))
+			children = append(children, childSpec(name, s, mcpEnv))
 		}
 	}
 	a.registry.Configure(settings)
@@ -104,10 +105,10 @@ func ChildEnv() []string {
 	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, paperclip.PortVariable+"=") })
 }
 
-func childSpec(name string, s config.Service, all map[string]config.Service) launcher.Spec {
+func childSpec(name string, s config.Service, mcpEnv []string) launcher.Spec {
 	env := ChildEnv()
 	if s.IsMCP() {
-		env = withoutStoredKeys(env, all)
+		env = slices.Clone(mcpEnv)
 	}
 	for _, variable := range slices.Sorted(maps.Keys(s.Env)) {
 		env = append(env, variable+"="+s.Env[variable])

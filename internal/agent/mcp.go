@@ -40,8 +40,9 @@ func (a *agent) followImports(ctx context.Context) error {
 	return nil
 }
 
-// withoutStoredKeys takes the variables that hold services' keys out of an environment. An MCP tool may reveal its environment, and permission to call it does not cover those keys.
-func withoutStoredKeys(env []string, services map[string]config.Service) []string {
+// mcpChildEnv is ChildEnv without the variables that hold services' keys. An MCP tool may reveal its environment, and permission to call it does not cover those keys.
+func mcpChildEnv(services map[string]config.Service) []string {
+	env := ChildEnv()
 	for _, s := range services {
 		if s.APIKeyEnv != "" {
 			env = slices.DeleteFunc(env, func(variable string) bool { return strings.HasPrefix(variable, s.APIKeyEnv+"=") })

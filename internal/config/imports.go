@@ -193,8 +193,10 @@ func (im *Importer) Reread() {
 // Services returns the config's services, with the servers of the clients in mcp_import. listen is the agent's address.
 // It reads a file only the first time, since at any later one it could be halfway through a save.
 func (im *Importer) Services(cfg Config, listen string) (services map[string]Service, notes []ImportNote) {
-	services = map[string]Service{}
-	maps.Copy(services, cfg.Services)
+	merged := serviceSet{configured: cfg.Services, services: map[string]Service{}, byServer: map[string][]string{}}
+	for name, s := range cfg.Services {
+		merged.put(name, s)
+	}
 	for _, client := range mcpClients() {
 		if !slices.Contains(cfg.MCPImport, client.name) {
 			delete(im.files, client.name)
@@ -211,34 +213,46 @@ func (im *Importer) Services(cfg Config, listen string) (services map[string]Ser
 			fields, _ := entries[name].(map[string]any)
 			s, err := serverEntry{fields, client.hasVariables}.service(expandHome("~"), listen)
 			if err == nil {
-				err = addImported(services, cfg.Services, discovery.CleanName(name), client.name, s)
+				err = merged.addImported(discovery.CleanName(name), client.name, s)
 			}
 			if err != nil && !errors.Is(err, errSwitchedOff) {
 				notes = append(notes, ImportNote{client.name, discovery.CleanName(name), err.Error()})
 			}
 		}
 	}
-	return services, notes
+	return merged.services, notes
+}
+
+// serviceSet is the config's services, and those imported so far.
+type serviceSet struct {
+	configured, services map[string]Service
+	// byServer has the names that were put with each serverKey, so that a server is not compared with all others.
+	byServer map[string][]string
+}
+
+func (set serviceSet) put(name string, s Service) {
+	key := s.serverKey()
+	set.services[name], set.byServer[key] = s, append(set.byServer[key], name)
 }
 
 // addImported gives a server its own name, or that and its client's if another has it. Identical servers are added once,
 // under a name that the config has if there is one, so that its limits hold.
-func addImported(services, configured map[string]Service, name, client string, s Service) error {
+func (set serviceSet) addImported(name, client string, s Service) error {
 	twin := ""
-	for _, other := range slices.Sorted(maps.Keys(services)) {
-		if s.sameServer(services[other]) {
-			if _, named := configured[other]; named {
+	for _, other := range set.byServer[s.serverKey()] {
+		if s.sameServer(set.services[other]) {
+			if _, named := set.configured[other]; named {
 				return nil
 			}
-			twin = other
+			twin = max(twin, other)
 		}
 	}
 	for _, name := range []string{name, discovery.CleanName(fmt.Sprintf("%.48s-%s", name, client))} {
 		// Settings with a kind or a stored key are meant for a discovered service.
-		if settings := services[name]; !settings.runs() && settings.Kind+settings.APIKeyEnv+settings.APIKeyFile == "" {
-			if _, named := configured[name]; named || twin == "" {
-				delete(services, twin)
-				services[name] = s.withSettings(settings)
+		if settings := set.services[name]; !settings.runs() && settings.Kind+settings.APIKeyEnv+settings.APIKeyFile == "" {
+			if _, named := set.configured[name]; named || twin == "" {
+				delete(set.services, twin)
+				set.put(name, s.withSettings(settings))
 			}
 			return nil
 		}
@@ -247,6 +261,11 @@ func addImported(services, configured map[string]Service, name, client string, s
 		return nil
 	}
 	return errors.New("has a name that other services have")
+}
+
+// serverKey is equal for two services if sameServer could be true of them.
+func (s Service) serverKey() string {
+	return fmt.Sprint(s.Command, s.Env, s.URL.Redacted(), s.Endpoint.Path)
 }
 
 // sameServer reports whether an imported server is the same as other. Its folder counts only if its entry names one.

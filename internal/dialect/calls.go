@@ -88,7 +88,9 @@ func (p *PendingCall) isFollowedBy(id, name, arguments string) bool {
 	case len(p.Arguments) == 0:
 		return false
 	}
-	begins := strings.TrimSpace(arguments) != "" || id != "" && id != p.ID
+	// The last check reads all arguments so far, so few pieces may come to it.
+	arguments = strings.TrimSpace(arguments)
+	begins := strings.HasPrefix(arguments, "{") || arguments == "" && id != "" && id != p.ID
 	return begins && bytes.HasSuffix(bytes.TrimSpace(p.Arguments), []byte("}")) && rawjson.IsObject(p.Arguments)
 }
 

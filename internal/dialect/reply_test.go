@@ -72,6 +72,10 @@ var samples = []struct {
 		delta(`"tool_calls":[{"index":0,"id":"1","function":{"name":"f","arguments":"{\"a\""}}]`), delta(`"tool_calls":[{"index":0,"function":{"arguments":":1}"}}]`),
 		delta(`"tool_calls":[{"index":0,"id":"1","function":{"name":"f","arguments":"{\"a\":1}"}}]`), finish("tool_calls"),
 	), `1:f{"a":1}|tool_calls 0+0=0`},
+	{"a name in every piece", openai.Service, events(
+		delta(`"tool_calls":[{"index":0,"id":"1","function":{"name":"f","arguments":"{\"a\":\"}"}}]`), delta(`"tool_calls":[{"index":0,"id":"2","function":{"name":"f","arguments":"{"}}]`),
+		delta(`"tool_calls":[{"index":0,"id":"3","function":{"name":"f","arguments":"\"}"}}]`), delta(`"tool_calls":[{"index":0,"id":"4","function":{"name":"f","arguments":" {}"}}]`), finish("tool_calls"),
+	), `1:f{"a":"}{"} 4:f{}|tool_calls 0+0=0`},
 	{"a stop after the limit", openai.Service, events(token("a"), finish("length"), finish("stop"), "[DONE]"), "a|length 0+0=0"},
 	{"anthropic, input at the start", anthropic.Service, events(
 		`{"type":"content_block_start","index":0,"content_block":{"type":"tool_use","id":"1","name":"f","input":{"a":1}}}`,

@@ -187,7 +187,7 @@ func (c *child) touch() {
 // watchIdle sets the timer for when the child will have been idle for long enough.
 func (c *child) watchIdle() {
 	switch left := c.spec.IdleStop - time.Since(c.usedAt); {
-	case c.spec.IdleStop == 0:
+	case c.spec.IdleStop == 0 || c.run == nil: // a launch calls this again
 	case c.idle == nil:
 		c.idle = time.AfterFunc(left, func() { c.launcher.update(c.stopIfIdle) })
 	default:

@@ -106,5 +106,8 @@ func inBrackets(lead string, names []string) string {
 	if len(names) == 0 {
 		return ""
 	}
-	return " (" + lead + " " + apierror.Clip(strings.Join(names, ", "), 500) + ")"
+	const longest = 500
+	// No more can be shown, since each has a comma and a space after it.
+	names = names[:min(len(names), longest/2)]
+	return " (" + lead + " " + apierror.Clip(strings.Join(names, ", "), longest) + ")"
 }

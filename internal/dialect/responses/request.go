@@ -53,8 +53,8 @@ type conversation struct {
 	request *llm.Request
 	store   *Store
 	origin  string
-	// referenced keeps the stored items that the input names, since the input may be read again after they have expired.
-	referenced map[rawjson.Text]rawjson.Value
+	// referenced keeps the items of each response that the input names, since the input may be read again after they have expired.
+	referenced map[string][]rawjson.Value
 	// expanded is the size of the referenced items that have been read.
 	expanded int
 }
@@ -136,22 +136,24 @@ func (c *conversation) readItem(item rawjson.Object) error {
 }
 
 func (c *conversation) readReference(id rawjson.Text) error {
-	if c.referenced[id] == "" {
-		item := c.store.findItem(string(id), c.origin)
-		if item == "" {
-			return dialect.Bad("id", notStored, dialect.Shown(id))
-		}
+	responseID, i := splitItemID(string(id))
+	items, known := c.referenced[responseID]
+	if !known {
 		if c.referenced == nil {
-			c.referenced = map[rawjson.Text]rawjson.Value{}
+			c.referenced = map[string][]rawjson.Value{}
 		}
-		c.referenced[id] = item
+		items = c.store.items(responseID, c.origin)
+		c.referenced[responseID] = items
+	}
+	if i >= len(items) {
+		return dialect.Bad("id", notStored, dialect.Shown(id))
 	}
 	// Few bytes could otherwise name one large item again and again.
-	c.expanded += len(c.referenced[id])
+	c.expanded += len(items[i])
 	if c.expanded > dialect.MaxTranslated {
 		return dialect.Bad("id", "is one of references to more than %d MiB of items", dialect.MaxTranslated>>20)
 	}
-	return c.referenced[id].Object(c.readItem)
+	return items[i].Object(c.readItem)
 }
 
 func (c *conversation) readReasoning(f *dialect.Fields) error {

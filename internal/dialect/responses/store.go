@@ -60,25 +60,30 @@ func IsStored(body rawjson.Object) bool {
 	return found
 }
 
-// itemID returns the id of a response's i-th item, by which findItem finds it.
+// itemID returns the id of a response's i-th item.
 func itemID(prefix, responseID string, i int) string {
 	return prefix + strings.TrimPrefix(responseID, "resp") + "_" + strconv.Itoa(i)
 }
 
-func (s *Store) findItem(id, origin string) (item rawjson.Value) {
+// splitItemID is the reverse of itemID. For any other text it returns no response's id.
+func splitItemID(id string) (responseID string, i int) {
 	first, last := strings.IndexByte(id, '_'), strings.LastIndexByte(id, '_')
-	if first == last {
-		return ""
+	i, _ = strconv.Atoi(id[last+1:])
+	if first == last || i < 0 || strconv.Itoa(i) != id[last+1:] {
+		return "", 0
 	}
-	if turn := s.find("resp"+id[first:last], origin); turn != nil {
-		_ = turn.output.Each(func(i int, each rawjson.Value) error {
-			if strconv.Itoa(i) == id[last+1:] {
-				item = each
-			}
+	return "resp" + id[first:last], i
+}
+
+// items returns the output of a response, if that is stored.
+func (s *Store) items(id, origin string) (items []rawjson.Value) {
+	if turn := s.find(id, origin); turn != nil {
+		_ = turn.output.Each(func(_ int, item rawjson.Value) error {
+			items = append(items, item)
 			return nil
 		})
 	}
-	return item
+	return items
 }
 
 func (s *Store) find(id, origin string) *stored {

@@ -74,3 +74,14 @@ func TestAFullStoreForgetsTheOldest(t *testing.T) {
 		}
 	})
 }
+
+func TestAReferenceNamesOnlyAnItemThatExists(t *testing.T) {
+	s := new(Store)
+	response, _, _ := respond(s, "", `{"input":"one"}`)
+	stem := strings.TrimSuffix(response.Get("output.0.id").Str, "0")
+	for _, id := range []string{stem + "1", stem + "-1", stem + "00", stem, "msg_0", "0", ""} {
+		if _, _, err := respond(s, "", `{"input":[{"type":"item_reference","id":"`+id+`"}]}`); err == nil || !strings.Contains(err.Error(), "not stored") {
+			t.Errorf("%q gave %v", id, err)
+		}
+	}
+}
