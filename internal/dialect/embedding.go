@@ -2,8 +2,10 @@ package dialect
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -29,12 +31,12 @@ func (e *Embedder) Decode(service string, r *llm.Embedding, body gjson.Result) (
 	}
 	decoded := llm.Vectors{Model: r.Model, Tokens: tokens}
 	for _, vector := range vectors {
-		size := sizeOf(vector)
+		size := sizeOf(rawjson.Value(vector.Raw))
 		switch {
 		case size == 0:
 			return llm.Vectors{}, apierror.New(paperclip.ProtocolError, service, "%s sent a vector that is not a list of numbers", service)
 		case r.Dimensions > 0 && size > r.Dimensions: // llama.cpp ignores the field
-			decoded.Each = append(decoded.Each, shorten(vector, r.Dimensions))
+			decoded.Each = append(decoded.Each, shorten(rawjson.Value(vector.Raw), r.Dimensions))
 		default:
 			decoded.Each = append(decoded.Each, vector.Raw)
 		}
@@ -42,31 +44,56 @@ func (e *Embedder) Decode(service string, r *llm.Embedding, body gjson.Result) (
 	return decoded, nil
 }
 
-// sizeOf returns the length of a list of numbers, and 0 for any other value.
-func sizeOf(vector gjson.Result) (size int) {
-	if !vector.IsArray() {
-		return 0
-	}
-	for number := range vector.Values() {
-		if number.Type != gjson.Number || math.Abs(number.Num) > math.MaxFloat32 {
-			return 0
+// errEnough ends the walk of a vector.
+var errEnough = errors.New("no more numbers are needed")
+
+// sizeOf returns the length of a list of numbers that fit 32-bit floats, and 0 for any other value.
+func sizeOf(vector rawjson.Value) (size int) {
+	// Parsing is most of the cost. With no positive exponent, only a number as long as the largest float can be larger.
+	const largestDigits = 39
+	text := string(vector)
+	mayBeLarge := strings.Count(text, "e") > strings.Count(text, "e-") || strings.Contains(text, "E")
+	_ = vector.Each(func(_ int, number rawjson.Value) error {
+		if !number.IsNumber() || (mayBeLarge || len(number) >= largestDigits) && math.Abs(floatOf(number)) > math.MaxFloat32 {
+			size = 0
+			return errEnough
 		}
 		size++
-	}
+		return nil
+	})
 	return size
 }
 
+func floatOf(number rawjson.Value) float64 {
+	f, _ := strconv.ParseFloat(string(number), 64) // out of range, it is infinite
+	return f
+}
+
+// AppendNumbers appends a checked vector's numbers to a list, until that has limit.
+func AppendNumbers(numbers []float64, vector rawjson.Value, limit int) []float64 {
+	_ = vector.Each(func(_ int, number rawjson.Value) error {
+		if len(numbers) == limit {
+			return errEnough
+		}
+		numbers = append(numbers, floatOf(number))
+		return nil
+	})
+	return numbers
+}
+
 // shorten returns the start of a vector, scaled to a length of 1, as Ollama and OpenAI do.
-func shorten(vector gjson.Result, size int) string {
-	numbers, length := vector.Array()[:size], 0.0
+func shorten(vector rawjson.Value, size int) string {
+	numbers, length := AppendNumbers(make([]float64, 0, size), vector, size), 0.0
 	for _, number := range numbers {
-		length = math.Hypot(length, number.Num)
+		length = math.Hypot(length, number)
 	}
-	w := new(rawjson.Writer).Raw("[")
+	const usualDigits = 13
+	text := append(make([]byte, 0, size*usualDigits), '[')
 	for _, number := range numbers {
-		w.Comma().Raw(strconv.FormatFloat(number.Num/cmp.Or(length, 1), 'g', -1, 32))
+		text = append(strconv.AppendFloat(text, number/cmp.Or(length, 1), 'g', -1, 32), ',')
 	}
-	return string(w.Raw("]").Value())
+	text[len(text)-1] = ']'
+	return rawjson.View(text)
 }
 
 // EmbeddingClient is the side of a dialect that serves a caller who wants vectors. It returns the request, and how to write the reply.
@@ -98,6 +125,16 @@ func WriteDimensions(w *rawjson.Writer, r *llm.Embedding) *rawjson.Writer {
 		w.Key("dimensions").Int(int64(r.Dimensions))
 	}
 	return w
+}
+
+// NewVectorWriter returns a writer with room for a reply that holds v.
+func NewVectorWriter(v llm.Vectors) *rawjson.Writer {
+	const framing = 128
+	size := len(v.Model) + framing
+	for _, vector := range v.Each {
+		size += len(vector) + framing
+	}
+	return rawjson.NewWriter(size)
 }
 
 // WriteVectors writes a list of vectors.

@@ -39,7 +39,7 @@ var embedder = &dialect.Embedder{
 func Embed(body rawjson.Object) (*llm.Embedding, func(llm.Vectors) []byte, error) {
 	r, err := readEmbedding(body, "input")
 	return r, func(v llm.Vectors) []byte {
-		w := new(rawjson.Writer).Raw(`{"model":`).String(v.Model).Key("embeddings")
+		w := dialect.NewVectorWriter(v).Raw(`{"model":`).String(v.Model).Key("embeddings")
 		return dialect.WriteVectors(w, v, func(_ int, vector string) { w.Raw(vector) }).Key("prompt_eval_count").Int(v.Tokens).Raw("}").Bytes()
 	}, err
 }

@@ -26,14 +26,26 @@ var embedder = &dialect.Embedder{
 		}
 		return EmbeddingsPath
 	},
-	Read: func(body gjson.Result) ([]gjson.Result, int64) {
-		items := body.Get("data").Array()
-		slices.SortStableFunc(items, func(a, b gjson.Result) int { return cmp.Compare(a.Get("index").Int(), b.Get("index").Int()) })
-		for i, item := range items {
-			items[i] = item.Get("embedding")
-		}
-		return items, body.Get("usage.prompt_tokens").Int()
-	},
+	Read: readVectors,
+}
+
+// readVectors walks each object once, since every search of a field would pass over the numbers again.
+func readVectors(body gjson.Result) (vectors []gjson.Result, tokens int64) {
+	type item struct {
+		index  int64
+		vector gjson.Result
+	}
+	var items []item
+	reply := body.Map()
+	for _, data := range reply["data"].Array() {
+		fields := data.Map()
+		items = append(items, item{fields["index"].Int(), fields["embedding"]})
+	}
+	slices.SortStableFunc(items, func(a, b item) int { return cmp.Compare(a.index, b.index) })
+	for _, each := range items {
+		vectors = append(vectors, each.vector)
+	}
+	return vectors, reply["usage"].Get("prompt_tokens").Int()
 }
 
 // Embeddings serves a caller of /v1/embeddings.
@@ -50,23 +62,32 @@ func Embeddings(body rawjson.Object) (*llm.Embedding, func(llm.Vectors) []byte, 
 	f.DropRest(&r.Dropped, "")
 	packed := format == "base64"
 	return r, func(v llm.Vectors) []byte {
-		w := new(rawjson.Writer).Raw(`{"object":"list","model":`).String(v.Model).Key("data")
+		var p packer
+		w := dialect.NewVectorWriter(v).Raw(`{"object":"list","model":`).String(v.Model).Key("data")
 		dialect.WriteVectors(w, v, func(i int, vector string) {
 			w.Raw(`{"object":"embedding","index":`).Int(int64(i)).Key("embedding")
 			if packed {
-				vector = `"` + pack(vector) + `"`
+				w.Raw(`"`).Raw(p.pack(vector)).Raw(`"}`)
+			} else {
+				w.Raw(vector).Raw("}")
 			}
-			w.Raw(vector).Raw("}")
 		})
 		return w.Raw(`,"usage":{"prompt_tokens":`).Int(v.Tokens).Key("total_tokens").Int(v.Tokens).Raw("}}").Bytes()
 	}, dialect.Invalid(f.Err)
 }
 
-// pack returns a vector as little-endian 32-bit floats, in base64.
-func pack(vector string) string {
-	var floats []byte
-	for number := range gjson.Parse(vector).Values() {
-		floats = binary.LittleEndian.AppendUint32(floats, math.Float32bits(float32(number.Num)))
+// packer reuses its memory for each vector.
+type packer struct {
+	numbers      []float64
+	floats, text []byte
+}
+
+// pack returns a vector as little-endian 32-bit floats, in base64. The text is valid until the next call.
+func (p *packer) pack(vector string) string {
+	p.numbers, p.floats = dialect.AppendNumbers(p.numbers[:0], rawjson.Value(vector), math.MaxInt), p.floats[:0]
+	for _, number := range p.numbers {
+		p.floats = binary.LittleEndian.AppendUint32(p.floats, math.Float32bits(float32(number)))
 	}
-	return base64.StdEncoding.EncodeToString(floats)
+	p.text = base64.StdEncoding.AppendEncode(p.text[:0], p.floats)
+	return rawjson.View(p.text)
 }
