@@ -41,8 +41,10 @@ type Reply struct {
 	sink     llm.Sink
 	tags     thinkTags
 	template ChunkTemplate
-	reason   llm.Reason
-	err      *apierror.Error
+	// take takes the token of an event that matches template.
+	take   func(*Reply, string)
+	reason llm.Reason
+	err    *apierror.Error
 	// over is set once nothing more is to come. A reason alone may still be followed by the usage.
 	over bool
 	// begun is set once there has been any text or reasoning.
@@ -97,24 +99,28 @@ func (r *Reply) readEvents(s *Service, events *eventReader) error {
 		if len(e.Data) == 0 {
 			continue
 		}
-		if token := gjson.Parse(rawjson.View(r.template.Match(e.Data))).Str; token != "" && string(e.Name) != "error" {
-			r.Text(token)
-			continue
-		}
-		data, err := paperclip.ParseJSON(e.Data)
-		switch {
-		case string(e.Name) == "error":
-			r.report(data, rawjson.View(e.Data))
-		case err == nil:
-			s.ReadEvent(r, rawjson.View(e.Name), data)
-		case !e.Cut:
-			r.Fail(paperclip.ProtocolError, "sent an event that "+err.Error())
+		if token := r.template.Token(e.Data); token != "" && string(e.Name) != "error" {
+			r.take(r, token)
+		} else {
+			r.readEvent(s, e)
 		}
 		if r.Calls.tooLarge() {
 			r.Fail(paperclip.TooLarge, tooManyCalls)
 		}
 	}
 	return nil
+}
+
+func (r *Reply) readEvent(s *Service, e sse.Event) {
+	data, err := paperclip.ParseJSON(e.Data)
+	switch {
+	case string(e.Name) == "error":
+		r.report(data, rawjson.View(e.Data))
+	case err == nil:
+		s.ReadEvent(r, rawjson.View(e.Name), data)
+	case !e.Cut:
+		r.Fail(paperclip.ProtocolError, "sent an event that "+err.Error())
+	}
 }
 
 func (r *Reply) readWhole(s *Service, from Source, stream *sse.Reader) error {
@@ -174,8 +180,17 @@ func (r *Reply) Logprobs(list gjson.Result) bool {
 	return has
 }
 
-// Learn says that event held token and nothing else, so that events like it need no parsing.
-func (r *Reply) Learn(event, token gjson.Result) { r.template.Learn(event, token) }
+// Learn says that event held token and nothing else, so that events like it need no parsing: take gets their tokens.
+func (r *Reply) Learn(event, token gjson.Result, take func(*Reply, string)) {
+	if r.template.Learn(event, token) {
+		r.take = take
+	}
+}
+
+// LearnArguments is Learn for a piece of the arguments of the tool call at an index.
+func (r *Reply) LearnArguments(event, piece gjson.Result, index int64) {
+	r.Learn(event, piece, func(r *Reply, piece string) { r.Calls.Add(index, "", "", piece) })
+}
 
 // Finish takes a service's word for why it stopped. An empty one is an ordinary stop.
 // Some proxies add a stop of their own at the end, which must not hide that the reply was cut.

@@ -205,14 +205,18 @@ func readEvent(r *dialect.Reply, _ string, data gjson.Result) {
 		case "text_delta":
 			text := delta.Get("text")
 			r.Text(text.Str)
-			r.Learn(data, text)
+			r.Learn(data, text, (*dialect.Reply).Text)
 		case "thinking_delta":
-			r.Reasoning(delta.Get("thinking").Str)
+			thinking := delta.Get("thinking")
+			r.Reasoning(thinking.Str)
+			r.Learn(data, thinking, (*dialect.Reply).Reasoning)
 		case "signature_delta":
 			r.Signature(delta.Get("signature").Str)
 		case "input_json_delta":
 			if index := data.Get("index").Int(); r.Calls.Has(index) {
-				r.Calls.Add(index, "", "", delta.Get("partial_json").Str)
+				piece := delta.Get("partial_json")
+				r.Calls.Add(index, "", "", piece.Str)
+				r.LearnArguments(data, piece, index)
 			}
 		}
 	case "content_block_start":

@@ -209,7 +209,7 @@ func readEvent(r *dialect.Reply, _ string, data gjson.Result) {
 	if c.logprobs.IsObject() && r.Logprobs(c.logprobs.Get("content")) {
 		plain = false
 	}
-	r.Reasoning(c.reasoning)
+	r.Reasoning(c.reasoning.Str)
 	if c.content.IsArray() {
 		readParts(c.content, r.Text, r.Reasoning)
 	}
@@ -217,23 +217,31 @@ func readEvent(r *dialect.Reply, _ string, data gjson.Result) {
 	if c.functionCall.IsObject() && len(c.calls) == 0 {
 		c.calls = []gjson.Result{gjson.Parse(`{"function":` + c.functionCall.Raw + "}")}
 	}
+	var last callPiece
 	for i, call := range c.calls {
-		addPiece(&r.Calls, i, call)
+		last = readPiece(i, call)
+		last.addTo(&r.Calls)
 	}
-	if c.reason != "" {
+	switch hasText, hasReasoning := c.content.Str != "", c.reasoning.Str != ""; {
+	case c.reason != "":
 		r.StopSequence = strings.Clone(first.Get("stop_reason").Str) // vLLM tells
 		r.Finish(c.reason)
-	} else if plain && c.content.Str != "" && c.reasoning == "" && len(c.calls) == 0 {
-		r.Learn(data, c.content)
+	case !plain || c.content.IsArray() || c.functionCall.IsObject():
+	case len(c.calls) == 0 && hasText && !hasReasoning:
+		r.Learn(data, c.content, (*dialect.Reply).Text)
+	case len(c.calls) == 0 && !hasText && hasReasoning:
+		r.Learn(data, c.reasoning, (*dialect.Reply).Reasoning)
+	case len(c.calls) == 1 && !hasText && !hasReasoning && last.onlyArguments():
+		r.LearnArguments(data, last.arguments, last.index)
 	}
 }
 
 // choice is one of an event's choices, or of a whole reply's.
 type choice struct {
-	index                   int64
-	content, logprobs       gjson.Result
-	role, reasoning, reason string
-	calls                   []gjson.Result
+	index                        int64
+	content, reasoning, logprobs gjson.Result
+	role, reason                 string
+	calls                        []gjson.Result
 	// functionCall is the older form of one tool call.
 	functionCall gjson.Result
 }
@@ -261,7 +269,9 @@ func readChoice(data gjson.Result) (c choice) {
 				c.content = value
 			}
 		case "reasoning_content", "reasoning": // some servers send the same text under both
-			c.reasoning = cmp.Or(c.reasoning, value.Str)
+			if c.reasoning.Str == "" {
+				c.reasoning = value
+			}
 		case "role":
 			c.role = value.Str
 		case "tool_calls":
@@ -283,17 +293,37 @@ func readParts(parts gjson.Result, text, reasoning func(string)) {
 	}
 }
 
-// addPiece adds the i-th item of an event's tool calls.
-func addPiece(calls *dialect.Calls, i int, piece gjson.Result) *dialect.PendingCall {
-	index := int64(i)
-	if own := piece.Get("index"); own.Exists() {
-		index = own.Int()
+// callPiece is one item of an event's tool calls.
+type callPiece struct {
+	index            int64
+	id, name         string
+	arguments, extra gjson.Result
+	// hasIndex and hasType are set where the item has those fields.
+	hasIndex, hasType bool
+}
+
+// readPiece reads the i-th item of an event's tool calls.
+func readPiece(i int, item gjson.Result) callPiece {
+	function := item.Get("function")
+	p := callPiece{
+		index: int64(i), id: item.Get("id").Str, name: function.Get("name").Str, arguments: function.Get("arguments"),
+		extra: item.Get("extra_content"), hasType: item.Get("type").Str != "",
 	}
-	id := piece.Get("id").Str
-	if extra := piece.Get("extra_content"); extra.IsObject() {
-		id = string(idWithExtra(rawjson.Text(cmp.Or(id, dialect.NewID("call_"))), rawjson.Value(extra.Raw)))
+	if own := item.Get("index"); own.Exists() {
+		p.index, p.hasIndex = own.Int(), true
 	}
-	return calls.Add(index, id, piece.Get("function.name").Str, piece.Get("function.arguments").String())
+	return p
+}
+
+func (p callPiece) onlyArguments() bool { return p.id == "" && p.name == "" && !p.extra.IsObject() }
+
+// addTo adds the piece to its call, and returns that.
+func (p callPiece) addTo(calls *dialect.Calls) *dialect.PendingCall {
+	id := p.id
+	if p.extra.IsObject() {
+		id = string(idWithExtra(rawjson.Text(cmp.Or(id, dialect.NewID("call_"))), rawjson.Value(p.extra.Raw)))
+	}
+	return calls.Add(p.index, id, p.name, p.arguments.String())
 }
 
 // ReadUsage reads a usage in the shape of chat completions.

@@ -35,6 +35,10 @@ type watcher struct {
 	unproven bool
 	over     bool
 	usage    llm.Usage
+	// addArguments is set if the last event that was parsed had only more arguments of a tool call, and passed as it came.
+	// It takes the piece in each event that matches argumentsTemplate.
+	addArguments      func(piece string)
+	argumentsTemplate dialect.ChunkTemplate
 
 	// held are the events of tool calls whose names may go on, and repaired is the same with their calls rewritten.
 	held, repaired []byte
@@ -81,7 +85,7 @@ func (w *watcher) Kept() int {
 func (w *watcher) Pass(e sse.Event, out *dialect.Output) *apierror.Error {
 	data := rawjson.View(e.Data)
 	switch {
-	case w.plain && w.isMoreText(e.Data), w.over:
+	case w.over, w.takeArguments(e.Data), w.plain && w.isMoreText(e.Data):
 	case data == dialect.Done:
 		if err := w.finishAll(out); err != nil {
 			return err
@@ -113,11 +117,36 @@ func (w *watcher) isMoreText(event []byte) bool {
 	}
 	if !w.unproven {
 		w.unproven = true
-		if token := gjson.Get(data, "choices.0.delta.content"); token.Type == gjson.String {
-			w.template.Learn(gjson.Parse(data), token)
+		c := readChoice(gjson.Get(data, "choices.0"))
+		if c.reasoning.Str != "" {
+			c.content = c.reasoning
 		}
+		w.template.Learn(gjson.Parse(data), c.content)
 	}
 	return true
+}
+
+// takeArguments adds an event's piece to its tool call, and reports whether it could without parsing the event.
+func (w *watcher) takeArguments(event []byte) bool {
+	if w.addArguments == nil {
+		return false
+	}
+	piece := w.argumentsTemplate.Token(event)
+	if piece != "" {
+		w.addArguments(piece)
+	}
+	return piece != ""
+}
+
+// learnArguments is called with an event of one choice that passed as it came.
+func (w *watcher) learnArguments(event gjson.Result, c choice) {
+	if len(c.calls) != 1 || c.reason != "" {
+		return
+	}
+	if p := readPiece(0, c.calls[0]); p.onlyArguments() && w.argumentsTemplate.Learn(event, p.arguments) {
+		calls, index := &w.choices[c.index].calls, p.index
+		w.addArguments = func(piece string) { calls.Add(index, "", "", piece) }
+	}
 }
 
 // isPlainToken reports, by searches that are much quicker than a parse, that an event is only more text of the first choice.
@@ -132,9 +161,11 @@ func (w *watcher) passChunk(event gjson.Result, raw []byte, out *dialect.Output)
 	if usage := event.Get("usage"); usage.IsObject() {
 		w.usage = ReadUsage(usage)
 	}
-	repaired, waits := event.Raw, false
-	for i, data := range event.Get("choices").Array() {
-		c := readChoice(data)
+	w.addArguments = nil
+	repaired, waits, choices := event.Raw, false, event.Get("choices").Array()
+	var c choice
+	for i, data := range choices {
+		c = readChoice(data)
 		state := w.choice(c.index)
 		if state == nil {
 			return apierror.New(paperclip.TooLarge, w.service, "%s sent more than %d choices", w.service, maxChoices)
@@ -171,6 +202,9 @@ func (w *watcher) passChunk(event gjson.Result, raw []byte, out *dialect.Output)
 		w.repaired = append(append(append(w.repaired, "data: "...), dialect.OneLine(repaired)...), "\n\n"...)
 	} else {
 		out.Raw(rawjson.View(raw))
+		if len(choices) == 1 {
+			w.learnArguments(event, c)
+		}
 	}
 	if !waits || len(w.held) > sse.MaxEvent {
 		w.release(out)
@@ -211,19 +245,19 @@ func (w *watcher) choice(index int64) *watchedChoice {
 // index, and its id and whole name come once. A call is held back until its arguments begin, since its name may go on.
 func (w *watcher) repairCalls(state *watchedChoice, c choice) rawjson.Value {
 	pieces := new(rawjson.Writer).Raw("[")
-	for i, piece := range c.calls {
+	for i, item := range c.calls {
 		before, had := state.calls.Len(), state.calls.Size()
-		call := addPiece(&state.calls, i, piece)
-		id, name, arguments := piece.Get("id").Str, piece.Get("function.name").Str, piece.Get("function.arguments")
+		p := readPiece(i, item)
+		call := p.addTo(&state.calls)
 		ownID, _ := cutExtra(rawjson.Text(call.ID))
 		isFirst := state.calls.Len() > before
-		w.rewritten = w.rewritten || piece.Get("index").Raw == "" || piece.Get("index").Int() != int64(call.Position) || arguments.IsObject() ||
-			isFirst && (id == "" || piece.Get("type").Str == "") || id != "" && id != string(ownID) || name != "" && !isFirst
-		if state.calls.Size() == had && arguments.String() != "" { // the whole call once more
+		w.rewritten = w.rewritten || !p.hasIndex || p.index != int64(call.Position) || p.arguments.IsObject() ||
+			isFirst && (p.id == "" || !p.hasType) || p.id != "" && p.id != string(ownID) || p.name != "" && !isFirst
+		if state.calls.Size() == had && p.arguments.String() != "" { // the whole call once more
 			continue
 		}
 		if call.Position < state.announced {
-			pieces.Comma().Raw(`{"index":`).Int(int64(call.Position)).Raw(`,"function":{"arguments":`).String(arguments.String()).Raw("}}")
+			pieces.Comma().Raw(`{"index":`).Int(int64(call.Position)).Raw(`,"function":{"arguments":`).String(p.arguments.String()).Raw("}}")
 		} else if len(call.Arguments) > 0 {
 			state.announce(pieces, call.Position+1)
 		}
@@ -304,5 +338,5 @@ func needsRepair(body gjson.Result) bool {
 		}
 	}
 	_, _, thinks := llm.CutLoneThinkClose(c.content.Str)
-	return c.content.IsArray() || thinks && c.reasoning == ""
+	return c.content.IsArray() || thinks && c.reasoning.Str == ""
 }
