@@ -21,12 +21,17 @@ const (
 	unfinishedLimit = largePool - paperclip.MaxBody
 )
 
+// collectGarbage is replaced in tests.
+var collectGarbage = runtime.GC
+
 // Budget shares out the memory for bodies. The zero value is ready for concurrent use.
 type Budget struct {
 	mu   sync.Mutex
 	used Reservation
 	// garbage is how much of the large pool was given back since the last collection that we asked for.
 	garbage int64
+	// collected is closed when that collection is over.
+	collected chan struct{}
 	// released is closed when memory is given back. It is nil while nobody waits.
 	released chan struct{}
 	// spooled is how many bytes of replies are on disk.
@@ -39,8 +44,10 @@ type Reservation struct{ medium, large int64 }
 // TryReserve grows a request's reservation to size, and reports whether there was room.
 func (b *Budget) TryReserve(r *Reservation, size int64) bool {
 	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.grow(r, size, unfinishedLimit)
+	before := r.large
+	ok := b.grow(r, size, unfinishedLimit)
+	b.unlockAndCollect(r.large > before)
+	return ok
 }
 
 // Reserve grows a reply's reservation to at least size, and waits for room. maxSize is all that the reply can come to need.
@@ -48,8 +55,9 @@ func (b *Budget) TryReserve(r *Reservation, size int64) bool {
 func (b *Budget) Reserve(ctx context.Context, r *Reservation, size, maxSize int64) error {
 	for {
 		b.mu.Lock()
+		before := r.large
 		if b.grow(r, size, unfinishedLimit) || b.grow(r, maxSize, largePool) {
-			b.mu.Unlock()
+			b.unlockAndCollect(r.large > before)
 			return nil
 		}
 		if b.released == nil {
@@ -89,19 +97,27 @@ func (b *Budget) grow(r *Reservation, size, limit int64) bool {
 		b.set(r, Reservation{medium: size})
 	case b.used.large-r.large+size <= limit:
 		b.set(r, Reservation{large: size})
-		b.collectIfFull()
 	default:
 		return false
 	}
 	return true
 }
 
-// collectIfFull frees the bodies that were given back, before another takes their place.
-// The collector alone falls behind when many large calls come and go at once.
-func (b *Budget) collectIfFull() {
-	if b.garbage > 0 && b.used.large+b.garbage > largePool {
-		runtime.GC()
-		b.garbage = 0
+// unlockAndCollect unlocks b.mu. If a large body grew, it returns only when those that were given back have been freed, so that
+// this one takes their place: the collector alone falls behind when many come and go at once. Other callers do not wait for that.
+func (b *Budget) unlockAndCollect(grewLarge bool) {
+	begins := grewLarge && b.garbage > 0 && b.used.large+b.garbage > largePool
+	if begins {
+		b.garbage, b.collected = 0, make(chan struct{})
+	}
+	collected := b.collected
+	b.mu.Unlock()
+	switch {
+	case begins:
+		collectGarbage()
+		close(collected)
+	case grewLarge && collected != nil:
+		<-collected
 	}
 }
 
