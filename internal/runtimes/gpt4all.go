@@ -11,4 +11,6 @@ var gpt4All = &Kind{
 	serves:    named("gpt4all"),
 	recognize: ownedBy("humanity"),
 	check:     checkList(nil),
+
+	IgnoresModelName: true, // it falls back on its default model
 }

@@ -123,6 +123,8 @@ func TestEachKindIsRecognisedAndChecked(t *testing.T) {
 			steady: 2, want: State{Version: "11.7.0", Models: []Model{{Name: "SD-Turbo", Type: ImageModel}, {Name: "m", Type: ChatModel, Loaded: true, Size: 5e8, Context: 8192}}}},
 		"sglang": {routes: routes{modelsPath: list(`{"id":"m","object":"model","owned_by":"sglang","max_model_len":99}`)},
 			steady: 1, want: State{Models: []Model{{Name: "m", Type: ChatModel, Loaded: true, Context: 99}}}},
+		"sglang with an adapter": {routes: routes{modelsPath: list(`{"id":"m","owned_by":"sglang"},{"id":"sql","owned_by":"sglang","parent":"m"}`)},
+			steady: 1, want: State{Models: append(warm, Model{Name: "m:sql", Type: ChatModel, Loaded: true, Aliases: []string{"sql"}})}},
 		"litellm": {routes: routes{modelsPath: list(`{"id":"m","object":"model","owned_by":"openai"}`), "/health/liveliness": `"I'm alive!"`},
 			steady: 1, want: State{Models: []Model{{Name: "m", Type: ChatModel, Cloud: true}}}},
 		"litellm locked": {routes: routes{"*": `401 {"error":{"type":"auth_error","code":"401"}}`, "/health/liveliness": `"I'm alive!"`},
@@ -149,12 +151,15 @@ func TestEachKindIsRecognisedAndChecked(t *testing.T) {
 			steady: 2, want: State{Version: "v4", Models: append(cold, Model{Name: "voice", Type: SpeechModel})}},
 		"koboldcpp empty": {routes: routes{modelsPath: list(`{"id":"inactive"}`), koboldVersionPath: `{"result":"KoboldCpp"}`},
 			steady: 2, want: State{Models: []Model{}}},
-		"lmstudio": {routes: routes{"*": `{"error":"Unexpected endpoint"}`, modelsPath: one, "/lmstudio-greeting": greeting,
+		"lmstudio that loads nothing for a call": {routes: routes{modelsPath: one, "/lmstudio-greeting": greeting,
+			"/api/v1/models": `{"models":[{"type":"llm","key":"m","loaded_instances":[{"id":"m"}]},{"type":"llm","key":"other","loaded_instances":[]}]}`,
+		}, steady: 2, want: State{Models: warm}},
+		"lmstudio": {routes: routes{"*": `{"error":"Unexpected endpoint"}`, modelsPath: list(`{"id":"m"},{"id":"e"}`), "/lmstudio-greeting": greeting,
 			"/api/v1/models": `{"models":[{"type":"llm","key":"m","size_bytes":5,"max_context_length":9,"loaded_instances":[{"id":"m","config":{"context_length":4}},{"id":"m:2"}]},{"type":"embedding","key":"e","loaded_instances":[]}]}`,
-		}, steady: 1, want: State{Models: []Model{{Name: "e", Type: EmbeddingModel},
+		}, steady: 2, want: State{Models: []Model{{Name: "e", Type: EmbeddingModel},
 			{Name: "m", Type: ChatModel, Loaded: true, Size: 5, Context: 4}, {Name: "m:2", Type: ChatModel, Loaded: true, Size: 5}}}},
 		"lmstudio 0.3": {routes: routes{"*": `{"error":"Unexpected endpoint"}`, modelsPath: one, "/lmstudio-greeting": greeting,
-			"/api/v0/models": list(`{"id":"m","type":"vlm","state":"not-loaded"}`)}, steady: 1, want: State{Models: cold}},
+			"/api/v0/models": list(`{"id":"m","type":"vlm","state":"not-loaded"}`)}, steady: 2, want: State{Models: cold}},
 		"lmstudio locked": {routes: routes{"*": "401 {}", "/lmstudio-greeting": greeting}, steady: 1, want: State{NeedsKey: true, Detail: "wants a key"}},
 		"vllm": {routes: routes{modelsPath: list(`{"id":"m","owned_by":"vllm"}`), "/health": "", "/version": `{"version":"0.9"}`},
 			steady: 2, want: State{Version: "0.9", Models: warm}},
@@ -210,6 +215,13 @@ func TestEachKindIsRecognisedAndChecked(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestKindsThatWouldAnswerWithAnotherModelSaySo(t *testing.T) {
+	got := slices.DeleteFunc(Names(), func(name string) bool { return !ByName(name).IgnoresModelName })
+	if want := []string{"gpt4all", "koboldcpp", "llama-cpp-python", "llama.cpp", "lmstudio", "sglang", "tgi"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

@@ -2,6 +2,7 @@ package runtimes
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -22,9 +23,28 @@ var lmStudio = &Kind{
 	lacksRoute: func(body []byte) bool { return bytes.HasPrefix(body, []byte(`{"error":"Unexpected endpoint`)) },
 	warm:       postName("/api/v1/models/load", "model"),
 	unload:     postName("/api/v1/models/unload", "instance_id"),
+
+	IgnoresModelName: true, // while just one model is loaded
 }
 
+// checkLMStudio leaves out the models that a call would not load, since a loaded one would answer in their place.
+// With just-in-time loading off, those are missing from /v1/models.
 func checkLMStudio(p *probe, previous State) State {
+	state := listLMStudio(p, previous)
+	if !slices.ContainsFunc(state.Models, func(m Model) bool { return !m.Loaded }) {
+		return state
+	}
+	if list := p.get(modelsPath); list.listsModels() {
+		served := setOf(list.json.Get("data.#.id"))
+		state.Models = slices.DeleteFunc(state.Models, func(m Model) bool { return !m.Loaded && !served[m.Name] })
+	}
+	if len(state.Models) == 0 {
+		state.Detail = "It has no model loaded, and loads none for a call: load one in LM Studio, or turn on its just-in-time loading."
+	}
+	return state
+}
+
+func listLMStudio(p *probe, previous State) State {
 	var list answer
 	if !p.cached || !previous.memo.oldLMStudio {
 		list = p.get("/api/v1/models")

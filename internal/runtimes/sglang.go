@@ -3,6 +3,8 @@ package runtimes
 import (
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"paperclip-discoverer/internal/dialect/openai"
 )
 
@@ -18,5 +20,13 @@ var sgLang = &Kind{
 	},
 	isWorker:  func(child program) bool { return strings.HasPrefix(child.name, "sglang::") },
 	recognize: ownedBy("sglang"),
-	check:     checkList(alwaysLoaded),
+	check:     checkList(readSGLangModel),
+}
+
+// readSGLangModel names a LoRA adapter BASE:ADAPTER. SGLang lists it by its own name, but answers to that with the base model.
+func readSGLangModel(item gjson.Result, model *Model) {
+	model.Loaded = true
+	if base := item.Get("parent").Str; base != "" {
+		model.Name, model.Aliases = base+":"+model.Name, []string{model.Name}
+	}
 }
