@@ -18,7 +18,8 @@ import (
 const ChatPath = "/v1/chat"
 
 // translated returns the handler of a chat route whose calls always go through package llm.
-func translated(client dialect.Client) handler {
+// same is its dialect, or nil where only callers speak that.
+func translated(same *dialect.Service, client dialect.Client) handler {
 	return func(b *Bridge, x *exchange) error {
 		raw, err := x.chatCall()
 		if err != nil {
@@ -34,7 +35,7 @@ func translated(client dialect.Client) handler {
 				return err
 			}
 		}
-		return b.converse(x, dispatch.ChatCall{RawCall: raw}, func(rawjson.Object) (*dialect.Call, error) { return call, nil })
+		return b.converse(x, dispatch.ChatCall{RawCall: raw, Dialect: same}, func(rawjson.Object) (*dialect.Call, error) { return call, nil })
 	}
 }
 
@@ -157,7 +158,7 @@ func (b *Bridge) countTokens(x *exchange) error {
 	return x.sendJSON(map[string]any{"input_tokens": call.Request.EstimateTokens(), "estimated": true})
 }
 
-// embed returns the handler of a route for vectors. Its calls are passed through to a service that speaks same, unless that is nil.
+// embed returns the handler of a route for vectors. same is its dialect.
 func embed(same *dialect.Service, client dialect.EmbeddingClient) handler {
 	return func(b *Bridge, x *exchange) error {
 		raw, err := x.rawCall()

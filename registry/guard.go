@@ -19,7 +19,7 @@ func (l *Listing) MayCall(who auth.Principal) bool {
 	if l.Guarded {
 		return who.CanUse(l.Guard())
 	}
-	return !l.Keyed || who.CanUseGuarded(l.Name)
+	return !l.Keyed || who.CanUseKeyed(l.Name)
 }
 
 // showGuard marks a service as guarded. Permission for the service is then the only permission that covers its stored key.

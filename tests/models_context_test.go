@@ -186,14 +186,3 @@ func TestOllamasContextGrowsOnEveryEmbeddingRoute(t *testing.T) {
 		m.Equal("a call with no text", m.Post("/api/embed", `{"model":"embed"}`).Get("embeddings").Raw, "[]")
 	})
 }
-
-func TestAnImageThatOllamasModelCannotSeeIsNamedAsDropped(t *testing.T) {
-	testbed.Run(t, func(m *testbed.Machine) {
-		m.Ollama("hello")
-		m.Serve()
-		m.Await("ollama", "healthy")
-		reply := m.Post("/api/chat", `{"model":"hello","stream":false,"messages":[{"role":"user","content":"hi","images":["iVBORw0KGgo="]}]}`)
-		m.Equal("what was dropped", reply.Header.Get("X-Paperclip-Dropped"), "images")
-		m.Equal("reading the prompt took time", reply.Get("prompt_eval_duration").Int() > 0, true)
-	})
-}

@@ -145,7 +145,7 @@ func TestAReplacedTokenLosesItsRights(t *testing.T) {
 func TestFromExtension(t *testing.T) {
 	for origin, want := range map[string]TrustLevel{"": Local, "http://localhost:3000": Local, "https://example.org": Site} {
 		caller, err := FromExtension(origin, []string{"claude"})
-		if err != nil || caller.Trust != want || !caller.CanUseGuarded("claude") || caller.CanUseGuarded("openai") {
+		if err != nil || caller.Trust != want || !caller.CanUseKeyed("claude") || caller.CanUseKeyed("openai") {
 			t.Errorf("%q: got %+v, %v", origin, caller, err)
 		}
 	}

@@ -36,7 +36,7 @@ func TestOnlyLeaveOpensAGuardedService(t *testing.T) {
 	if (Principal{Origin: other}).CanUse(Guard{Service: "files"}) {
 		t.Error("no grant matched a service with no program")
 	}
-	if (Principal{MCPToken: true}).CanUseGuarded("claude") {
+	if (Principal{MCPToken: true}).CanUseKeyed("claude") {
 		t.Error("the MCP token opened a service with a stored key")
 	}
 }

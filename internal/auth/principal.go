@@ -51,8 +51,8 @@ type Principal struct {
 	conn                      *connection
 }
 
-// CanUseGuarded reports whether the caller may call a service that has a stored key.
-func (c Principal) CanUseGuarded(service string) bool {
+// CanUseKeyed reports whether the caller may call a service that has a stored key.
+func (c Principal) CanUseKeyed(service string) bool {
 	return c.Token || slices.Contains(c.Grants, service)
 }
 

@@ -34,7 +34,7 @@ type Service struct {
 	ReadEvent func(r *Reply, name string, data gjson.Result)
 	// ReadWhole takes the reply of a server that did not stream. It is nil where a stream is one JSON object a line.
 	ReadWhole func(r *Reply, body gjson.Result)
-	// Watch follows a stream that is passed through, because its caller speaks the dialect too.
+	// Watch follows a stream that is passed through, because its caller speaks the dialect too. It is nil where calls are always translated.
 	Watch func(service string, request rawjson.Object) Watcher
 	// NeedsRepair, unless nil, reports whether clients would misread a whole reply. Such a reply is translated instead of passed through.
 	NeedsRepair func(body gjson.Result) bool
@@ -49,6 +49,9 @@ type Service struct {
 	// CountsTokens is set where the format has its own route for counting a prompt's tokens.
 	CountsTokens bool
 }
+
+// Passable reports whether a caller's own bytes may go to a service that speaks the dialect too.
+func (s *Service) Passable() bool { return s.Watch != nil }
 
 // Optional is a field that is sent unless a server refuses it.
 type Optional struct {

@@ -17,7 +17,7 @@ import (
 // ChatCall is a chat in a caller's own dialect, which is passed through if the service speaks that too.
 type ChatCall struct {
 	RawCall
-	// Dialect is the caller's. It is nil for a call that is always translated.
+	// Dialect is the caller's, or nil where no service speaks it.
 	Dialect *dialect.Service
 	// Translate returns the request, and the sink for its reply. It is called at most once, and only if need be.
 	Translate func() (*llm.Request, llm.Sink, error)
@@ -100,6 +100,8 @@ type chatAttempts struct {
 	// assumed is the adaptation that the call began with, and untried the routes that are left.
 	assumed adaptation
 	untried []*dialect.Service
+	// blind is set once the model is known not to see images.
+	blind bool
 	// passing is set while the caller's own bytes are sent. path and body are those of the latest attempt.
 	passing bool
 	path    string
@@ -109,13 +111,11 @@ type chatAttempts struct {
 func (a *chatAttempts) build(ctx context.Context, s *registry.Service, model runtimes.Model) (*upstream.Request, error) {
 	if key := (adaptationKey{s.Name, model.Name, a.Path}); key != a.key {
 		a.key, a.untried = key, s.Runtime.Dialects(a.Dialect, a.Fields)
-		if s.Runtime.Relayed {
-			a.untried = []*dialect.Service{relayDialect(a.Path)}
-		}
+		a.blind = !s.Runtime.Relayed && model.IgnoresImages()
 		a.adaptation = a.dispatcher.adaptations.recall(key, s, a.untried[0])
 		a.assumed = a.adaptation
 	}
-	a.passing = a.dialect == a.Dialect && !a.quirks.AnyIn(a.Fields)
+	a.passing = a.dialect == a.Dialect && a.dialect.Passable() && !a.blind && !a.quirks.AnyIn(a.Fields)
 	if a.passing {
 		request, err := a.dispatcher.passingRequest(a.call, &a.RawCall, s)
 		if err == nil {
@@ -131,11 +131,14 @@ func (a *chatAttempts) build(ctx context.Context, s *registry.Service, model run
 		return nil, err
 	}
 	a.request.Model, a.body = model.Name, nil
-	encoded, err := a.dialect.Encode(s.Name, a.request, a.quirks, func(size int) error { return a.dispatcher.reserveCopy(a.call, size) })
-	a.path, a.body, a.call.Dropped = encoded.Path, encoded.Body, encoded.Dropped
-	if _, images := a.request.Size(); images > 0 && model.IgnoresImages() {
-		a.call.Dropped.Add("images")
+	request := a.request
+	if _, images := request.Size(); images > 0 && a.blind {
+		if request, err = a.dispatcher.withoutImages(a.call, request); err != nil {
+			return nil, err
+		}
 	}
+	encoded, err := a.dialect.Encode(s.Name, request, a.quirks, func(size int) error { return a.dispatcher.reserveCopy(a.call, size) })
+	a.path, a.body, a.call.Dropped = encoded.Path, encoded.Body, encoded.Dropped
 	return s.Client.Request(http.MethodPost, a.path, a.body), err
 }
 
@@ -164,6 +167,8 @@ func (a *chatAttempts) retry(del *delivery, body []byte) (again bool) {
 		if again {
 			a.adaptation = adaptation{dialect: a.untried[0]}
 		}
+	case !a.blind && refusesImages(del.errorMessage(body)):
+		a.blind, again = true, true
 	case del.StatusCode == http.StatusBadRequest || del.StatusCode == http.StatusUnprocessableEntity:
 		if message := del.errorMessage(body); dialect.OverflowIn(message) == nil {
 			a.quirks, again = a.dialect.Adapt(a.quirks, a.body, message)
@@ -173,7 +178,7 @@ func (a *chatAttempts) retry(del *delivery, body []byte) (again bool) {
 }
 
 func (a *chatAttempts) refusal(del *delivery, body []byte) Reply {
-	if del.lacksRoute(body) && a.Dialect != nil {
+	if del.lacksRoute(body) && a.Dialect != nil && a.Dialect.Passable() {
 		a.path = a.Path
 	}
 	reply := del.refusalReply(a.path, body)

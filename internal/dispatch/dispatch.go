@@ -57,10 +57,11 @@ type Dispatcher struct {
 	current  atomic.Pointer[view]
 	memory   memory.Budget
 
-	defaults     keptDefaults
-	departed     departedServices
-	contextSizes runtimes.ContextSizes
-	adaptations  adaptations
+	defaults      keptDefaults
+	departed      departedServices
+	contextSizes  runtimes.ContextSizes
+	adaptations   adaptations
+	refusedImages refusedImages
 
 	// firstLists holds, for each service whose actions are not known yet, the time at which LearnActions stops waiting for it.
 	firstLists sync.Map

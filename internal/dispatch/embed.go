@@ -31,13 +31,13 @@ func (d *Dispatcher) Embed(ctx context.Context, c *Call, raw RawCall, callerDial
 	del, refusal, err := d.deliverModelCall(ctx, c, q, sizing, func(s *registry.Service, model runtimes.Model) (_ *upstream.Request, err error) {
 		spoken := s.Runtime.Dialect
 		if s.Runtime.Relayed {
-			spoken = relayDialect(raw.Path)
+			spoken = callerDialect
 		}
 		embedder, path = spoken.Embedder, raw.Path
-		if embedder == nil && callerDialect == nil {
+		if embedder == nil && !callerDialect.Passable() {
 			return nil, apierror.Invalid("model", "%s has no models that make vectors", s.Name).WithRemedy("choose an embedding model")
 		}
-		if embedder == nil || spoken == callerDialect {
+		if embedder == nil || spoken == callerDialect && spoken.Passable() {
 			embedder = nil
 			return d.passingRequest(c, &raw, s)
 		}

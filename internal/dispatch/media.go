@@ -38,8 +38,7 @@ func (d *Dispatcher) ForwardMedia(ctx context.Context, c *Call, media MediaCall)
 	q.Type = media.Type
 	route, _, _ := strings.Cut(media.Path, "?")
 	build := func(s *registry.Service, model runtimes.Model) (_ *upstream.Request, err error) {
-		// Ollama would run a chat model on these routes too, at another size of context, and cut its input.
-		if s.Runtime.NewContextSizer != nil && model.Type != "" && model.Type != media.Type {
+		if s.Runtime.IgnoresModelType && model.Type != "" && model.Type != media.Type {
 			return nil, apierror.Invalid("model", "%s is of the type %s, and this route needs the type %s", model.Name, model.Type, media.Type)
 		}
 		body := c.Body

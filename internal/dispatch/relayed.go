@@ -7,26 +7,10 @@ import (
 
 	"paperclip-discoverer/internal/apierror"
 	"paperclip-discoverer/internal/auth"
-	"paperclip-discoverer/internal/dialect"
-	"paperclip-discoverer/internal/dialect/anthropic"
-	"paperclip-discoverer/internal/dialect/ollama"
-	"paperclip-discoverer/internal/dialect/openai"
 	"paperclip-discoverer/internal/runtimes"
 	"paperclip-discoverer/paperclip"
 	"paperclip-discoverer/registry"
 )
-
-// relayDialect returns the dialect in which a call to path goes on to another agent. That is the caller's own where possible,
-// so that no field is lost on the way. Responses goes on as chat completions, since stored responses must stay on this agent.
-func relayDialect(path string) *dialect.Service {
-	switch path {
-	case ollama.Service.Path, ollama.GeneratePath, ollama.EmbedPath, ollama.EmbeddingsPath:
-		return ollama.Service
-	case anthropic.Service.Path:
-		return anthropic.Service
-	}
-	return openai.Service
-}
 
 // relayedCode returns the code with which another agent refused a call. It is empty for any other reply.
 func (del *delivery) relayedCode() paperclip.Code {

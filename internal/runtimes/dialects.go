@@ -13,8 +13,11 @@ import (
 //
 // A known kind has the one that serves it best: its own Responses and Messages routes, if any, lose history, cut prompts or
 // write streams that clients reject. Nothing is known of a plain OpenAI-compatible server, so it gets the caller's own first.
+// Another agent speaks them all, and gets the caller's own so that no field is lost on the way.
 func (k *Kind) Dialects(client *dialect.Service, body rawjson.Object) []*dialect.Service {
 	switch {
+	case k.Relayed && client != nil && client != responses.Service: // stored responses must stay on this agent
+		return []*dialect.Service{client}
 	case k.is(llamaCpp) && client == anthropic.Service && !body.Get("stop_sequences").IsEmpty():
 		return []*dialect.Service{client, k.Dialect} // only there does it tell which sequence ended the reply
 	case !k.is(OpenAI):

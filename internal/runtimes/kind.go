@@ -34,6 +34,8 @@ type Kind struct {
 	Describes bool
 	// IgnoresModelName is set where a server answers with a model of its own when it is asked for one that it does not list.
 	IgnoresModelName bool
+	// IgnoresModelType is set where a server would run a model on the route for another type, and cut its input there.
+	IgnoresModelType bool
 	// Concurrency is how many calls a server can take at a time, or 0 for any number.
 	Concurrency int
 	// NewContextSizer is set where the caller must choose the size of a model's context. It returns the sizer of one call.

@@ -31,7 +31,8 @@ var Ollama = &Kind{
 		return "/api/generate", map[string]any{"model": model.Name, "keep_alive": 0}
 	},
 
-	NewContextSizer: newOllamaSizer,
+	IgnoresModelType: true,
+	NewContextSizer:  newOllamaSizer,
 }
 
 const (

@@ -68,6 +68,7 @@ func (l *lines) Write(e llm.Event) {
 			openai.WriteCalls(l.Raw(`{"delta":""`), l.calls).Raw(unfinished)
 		}
 		writeEnding(l.Raw(`{"delta":""`), e.Ending)
+		l.calls = nil
 	}
 }
 
@@ -93,6 +94,7 @@ func (s *steps) Write(e llm.Event) {
 		s.out.Field("toolInput", rawjson.Value(dialect.OneLine(call.Arguments))).Key("toolCallId").String(call.ID).Raw("}\n")
 	}
 	writeEnding(s.out.Raw(`{"type":"done"`), e.Ending)
+	s.Whole = llm.Whole{} // a slow reader must not hold it
 }
 
 func (s *steps) Flush() error {
