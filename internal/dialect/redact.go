@@ -79,6 +79,8 @@ type redactor struct {
 type tail struct {
 	text   string
 	pieces []*piece
+	// latest is the last event that has it among its tails.
+	latest *heldEvent
 }
 
 type piece struct {
@@ -175,8 +177,8 @@ func (r *redactor) extend(at strand, p *piece) {
 			r.tails = map[strand]*tail{}
 		}
 		r.tails[at] = t
-		if !slices.Contains(p.event.tails, t) {
-			p.event.tails = append(p.event.tails, t)
+		if t.latest != p.event {
+			t.latest, p.event.tails = p.event, append(p.event.tails, t)
 		}
 	}
 }

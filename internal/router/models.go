@@ -244,7 +244,11 @@ func (r *Router) errNoSuchModel(name, asked string) error {
 
 func notReady(subject string, available []string, remedy, format string, args ...any) error {
 	e := apierror.New(paperclip.ModelNotReady, subject, format, args...)
-	e.Remedy, e.Models = remedy, append([]string{}, available...)
+	// Not a copy: an alias may pass over many such errors in each call.
+	e.Remedy, e.Models = remedy, available
+	if available == nil {
+		e.Models = []string{}
+	}
 	return NotFoundError{e}
 }
 

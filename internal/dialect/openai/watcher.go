@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -162,7 +161,8 @@ func (w *watcher) passChunk(event gjson.Result, raw []byte, out *dialect.Output)
 		w.usage = ReadUsage(usage)
 	}
 	w.addArguments = nil
-	repaired, waits, choices := event.Raw, false, event.Get("choices").Array()
+	waits, choices := false, event.Get("choices").Array()
+	var repairs []repair
 	var c choice
 	for i, data := range choices {
 		c = readChoice(data)
@@ -172,7 +172,7 @@ func (w *watcher) passChunk(event gjson.Result, raw []byte, out *dialect.Output)
 		}
 		state.isChat, state.hasRole = state.isChat || data.Get("delta").Exists(), state.hasRole || c.role != ""
 		set := func(path string, value rawjson.Value) {
-			repaired, _ = sjson.SetRaw(repaired, "choices."+strconv.Itoa(i)+"."+path, string(value))
+			repairs = append(repairs, repair{i, path, value})
 		}
 		if c.content.IsArray() {
 			text, reasoning := joinParts(c.content)
@@ -199,7 +199,7 @@ func (w *watcher) passChunk(event gjson.Result, raw []byte, out *dialect.Output)
 	}
 	if waits || w.rewritten || len(w.held) > 0 {
 		w.held = append(w.held, raw...)
-		w.repaired = append(append(append(w.repaired, "data: "...), dialect.OneLine(repaired)...), "\n\n"...)
+		w.repaired = append(append(append(w.repaired, "data: "...), dialect.OneLine(withRepairs(event, choices, repairs))...), "\n\n"...)
 	} else {
 		out.Raw(rawjson.View(raw))
 		if len(choices) == 1 {
@@ -211,6 +211,29 @@ func (w *watcher) passChunk(event gjson.Result, raw []byte, out *dialect.Output)
 	}
 	w.plain = len(w.held) == 0 && len(w.choices) == 1 && w.unfinished == 1 && w.choices[0] != nil
 	return nil
+}
+
+// repair sets a field of the choice at a position in an event.
+type repair struct {
+	position int
+	path     string
+	value    rawjson.Value
+}
+
+// withRepairs returns an event with its choices repaired. It edits each choice apart, since an edit copies all its text.
+func withRepairs(event gjson.Result, choices []gjson.Result, repairs []repair) string {
+	if len(repairs) == 0 {
+		return event.Raw
+	}
+	texts := make([]string, len(choices))
+	for i := range choices {
+		texts[i] = choices[i].Raw
+	}
+	for _, r := range repairs {
+		texts[r.position], _ = sjson.SetRaw(texts[r.position], r.path, string(r.value))
+	}
+	repaired, _ := sjson.SetRaw(event.Raw, "choices", "["+strings.Join(texts, ",")+"]")
+	return repaired
 }
 
 func (w *watcher) release(out *dialect.Output) {
