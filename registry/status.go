@@ -125,7 +125,7 @@ func explain(err error) string {
 	case timedOut(err), errors.Is(err, errNoAnswer):
 		return "It does not answer."
 	case errors.Is(err, runtimes.ErrStarting):
-		return "It says that it is starting."
+		return "It says that it is not ready yet."
 	case errors.Is(err, runtimes.ErrHealthFails):
 		return "Its health check answers that it is unavailable."
 	case errors.Is(err, runtimes.ErrNotReady):

@@ -63,6 +63,7 @@ func TestWaitingCallSaysWhy(t *testing.T) {
 		m.Await("worker", "stopped")
 		chat, call := m.Start(m.Command("discoverer", "chat", "hi")), m.Start(m.Command("discoverer", "call", "work"))
 		chat.Await("Waiting for ollama, which is stopped.")
+		chat.Await("The call is sent if it is back within 30s.")
 		m.Start(m.Command("discoverer", "warm", "hello")).Await("Waiting for ollama")
 		call.Await("Waiting for worker, which is stopped.")
 		puppet(m, "worker", 3001, "ACTIONS=work")

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,7 +51,7 @@ func upCommand() *cobra.Command {
 			if started {
 				printStarted(cmd.OutOrStdout(), status.URL, false)
 			} else if err == nil {
-				fmt.Fprintf(cmd.OutOrStdout(), "The agent is already running at %s.\n", status.URL)
+				fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSpace("The agent is already running at "+status.URL+". "+status.Drain()))
 			}
 			return err
 		},
@@ -109,7 +110,7 @@ func statusCommand() *cobra.Command {
 				}
 			}
 			out := newScreen(cmd.OutOrStdout())
-			fmt.Fprintf(out, "The agent is running at %s.\n", status.URL)
+			fmt.Fprintln(out, strings.TrimSpace("The agent is running at "+status.URL+". "+status.Drain()))
 			out.table(nil, [][]cell{
 				{{text: "  Version"}, {text: status.Version}},
 				{{text: "  Process"}, {text: fmt.Sprintf("%d, up %v", status.PID, time.Since(status.Started).Round(time.Second))}},

@@ -6,41 +6,62 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"paperclip-discoverer/bridge"
 	"paperclip-discoverer/internal/control"
+	"paperclip-discoverer/internal/dispatch"
 	"paperclip-discoverer/registry"
 )
 
 // serviceResolver names the service that a call goes to, or none.
 type serviceResolver func(context.Context, bridge.Discovery) string
 
-// explainWait prints why a call's service is not healthy, if stop is not called within two seconds.
-// The agent may hold such a call for minutes.
+// explainWait prints why a call's service is not healthy, unless stop is called first. The agent may hold such a call for minutes.
+// A service that is down is named at once. One that is starting gets two seconds, as most need no more.
 func explainWait(cmd *cobra.Command, client *control.Client, resolve serviceResolver) (stop func()) {
-	const delay = 2 * time.Second
+	const downDelay, startingDelay = 300 * time.Millisecond, 2 * time.Second
 	ctx, cancel := context.WithCancel(context.WithoutCancel(cmd.Context()))
-	done := make(chan struct{})
-	timer := time.AfterFunc(delay, func() {
-		defer close(done)
-		discovery, _ := client.Discovery(ctx) // the call's own error will say more
-		name := resolve(ctx, discovery)
-		if i := slices.IndexFunc(discovery.Services, func(s registry.Listing) bool { return s.Name == name && s.Status != registry.StatusHealthy }); i >= 0 {
-			s := discovery.Services[i]
-			fmt.Fprintln(cmd.ErrOrStderr(), oneLine(fmt.Sprintf("Waiting for %s, which is %s. %s", s.Name, s.Status, s.Detail)))
-		} else if status, _ := client.Status(ctx); status.Pending != nil && name == "" {
-			fmt.Fprintf(cmd.ErrOrStderr(), "Waiting for the program on port %d, which says that it is not ready.\n", status.Pending.Port)
+	var explaining sync.WaitGroup
+	early, late := time.After(downDelay), time.After(startingDelay)
+	explaining.Go(func() {
+		for _, due := range []<-chan time.Time{early, late} {
+			select {
+			case <-ctx.Done():
+				return
+			case <-due:
+			}
+			if why, down := whyWaiting(ctx, client, resolve); why != "" && (down || due == late) {
+				fmt.Fprintln(cmd.ErrOrStderr(), oneLine(why))
+				return
+			}
 		}
 	})
 	return func() {
 		cancel()
-		if !timer.Stop() {
-			<-done
-		}
+		explaining.Wait()
 	}
+}
+
+// whyWaiting says what a call waits for, if anything, and whether that is a service that is down.
+func whyWaiting(ctx context.Context, client *control.Client, resolve serviceResolver) (why string, down bool) {
+	discovery, _ := client.Discovery(ctx) // the call's own error will say more
+	name := resolve(ctx, discovery)
+	if i := slices.IndexFunc(discovery.Services, func(s registry.Listing) bool { return s.Name == name && s.Status != registry.StatusHealthy }); i >= 0 {
+		s := discovery.Services[i]
+		why = fmt.Sprintf("Waiting for %s, which is %s. %s", s.Name, s.Status, s.Detail)
+		if s.Status == registry.StatusStarting || s.OnDemand {
+			return why, false
+		}
+		return fmt.Sprintf("%s The call is sent if it is back within %v.", why, dispatch.WaitUnhealthy), true
+	}
+	if status, _ := client.Status(ctx); status.Pending != nil && name == "" {
+		return fmt.Sprintf("Waiting for the program on port %d, which says that it is not ready.", status.Pending.Port), false
+	}
+	return "", false
 }
 
 func serviceOfModel(client *control.Client, model string) serviceResolver {

@@ -20,6 +20,7 @@ import (
 	"paperclip-discoverer/internal/dispatch"
 	"paperclip-discoverer/internal/dnssource"
 	"paperclip-discoverer/internal/fastlane"
+	"paperclip-discoverer/internal/graceful"
 	"paperclip-discoverer/internal/launcher"
 	"paperclip-discoverer/internal/peer"
 	"paperclip-discoverer/internal/statedir"
@@ -64,8 +65,10 @@ type agent struct {
 	mu     sync.Mutex
 	config config.Config
 	// importer adds other clients' MCP servers to the config's. rewatchImports has their files watched anew.
-	importer        config.Importer
-	importNotes     []config.ImportNote
+	importer    config.Importer
+	importNotes []config.ImportNote
+	// drainEnds is zero until a drain begins.
+	drainEnds       time.Time
 	rewatchImports  func()
 	token, mcpToken string
 	// listener is nil in an agent that NewInProcess made.
@@ -120,7 +123,7 @@ func Serve(ctx context.Context, options Options) error {
 	if err := a.listener.open(cmp.Or(a.Listen, first.Listen)); err != nil {
 		return err
 	}
-	defer closeServer(public.HTTP, public.Shutdown)
+	defer graceful.Close(public.HTTP, public.Shutdown)
 	a.apply(first, nil)
 	a.loadPeers(peer.Options{API: a.bridge.ServePeer, NewServer: func(h http.Handler) *http.Server { return bridge.NewServer(lifetime, h, a.Log) }})
 	url := a.url()
@@ -147,7 +150,7 @@ func Serve(ctx context.Context, options Options) error {
 		})
 	}
 	control := bridge.NewServer(lifetime, a.controlHandler(), a.Log)
-	defer closeServer(control, control.Shutdown)
+	defer graceful.Close(control, control.Shutdown)
 	defer endLifetime()
 	err = errors.Join(err, lock.ServeControl(func(socket net.Listener) { _ = control.Serve(socket) })) // it ends when the socket is closed
 	if err != nil {
@@ -202,15 +205,6 @@ func (a *agent) loadPeers(options peer.Options) {
 // follow returns a component that runs a source, and hands its reports to the registry.
 func (a *agent) follow(name string, source discovery.Source) func(context.Context) error {
 	return func(ctx context.Context) error { return a.registry.Follow(ctx, name, source) }
-}
-
-// closeServer gives the calls that were just cut a moment to send their errors.
-func closeServer(server *http.Server, shutdown func(context.Context) error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
-	defer cancel()
-	if shutdown(ctx) != nil {
-		_ = server.Close()
-	}
 }
 
 // reportHealthyChildren tells the launcher which of its children have become healthy.

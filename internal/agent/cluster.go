@@ -45,6 +45,9 @@ func (a *agent) drain(ctx context.Context) {
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
+	a.mu.Lock()
+	a.drainEnds = time.Now().Add(period)
+	a.mu.Unlock()
 	a.Log.Info("agent draining", "for", period)
 	a.bridge.FailHealth()
 	select {

@@ -48,7 +48,7 @@ func (a *agent) Status() control.Status {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	status.Ports, status.ImportNotes = a.config.Scan.Ports, a.importNotes
+	status.Ports, status.ImportNotes, status.DrainEnds = a.config.Scan.Ports, a.importNotes, a.drainEnds
 	return status
 }
 

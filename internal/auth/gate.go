@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 
 	"github.com/rs/cors"
+
+	"paperclip-discoverer/internal/loopback"
 )
 
 // Policy is what the user has allowed beyond loopback. The zero Policy allows nothing more.
@@ -149,13 +151,13 @@ func (g *Gate) CORS(w http.ResponseWriter, r *http.Request) (answered bool) {
 
 func (p *Policy) acceptsHost(host string, server netip.Addr) bool {
 	// The second test is for a wildcard listen address. It is safe, since DNS rebinding needs a host name.
-	return isLoopback(host) || host == server.String() || p.Host != "" && strings.EqualFold(host, p.Host)
+	return loopback.IsHost(host) || host == server.String() || p.Host != "" && strings.EqualFold(host, p.Host)
 }
 
 func (p *Policy) trustOf(origin string) (TrustLevel, error) {
 	host, web := webHost(origin)
 	switch {
-	case web && isLoopback(host):
+	case web && loopback.IsHost(host):
 		return Local, nil
 	case web && slices.Contains(p.Origins, origin):
 		return Site, nil

@@ -2,10 +2,10 @@ package auth
 
 import (
 	"fmt"
-	"net/netip"
 	"net/url"
 	"slices"
-	"strings"
+
+	"paperclip-discoverer/internal/loopback"
 )
 
 // TrustLevel is how much a caller may see and do. Each level includes the ones before it.
@@ -70,7 +70,7 @@ func FromExtension(origin string, keyed []string) (Principal, error) {
 	if !ok {
 		return Principal{}, fmt.Errorf("the origin %q is not a web site, so it cannot be allowed", origin)
 	}
-	if !isLoopback(host) {
+	if !loopback.IsHost(host) {
 		caller.Trust = Site
 	}
 	return caller, nil
@@ -83,12 +83,4 @@ func webHost(origin string) (string, bool) {
 		return "", false
 	}
 	return u.Hostname(), true
-}
-
-func isLoopback(host string) bool {
-	if addr, err := netip.ParseAddr(host); err == nil {
-		return addr.IsLoopback()
-	}
-	host = strings.TrimSuffix(strings.ToLower(host), ".")
-	return host == "localhost" || strings.HasSuffix(host, ".localhost")
 }

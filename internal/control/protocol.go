@@ -3,6 +3,7 @@
 package control
 
 import (
+	"fmt"
 	"time"
 
 	"paperclip-discoverer/bridge/tunnel"
@@ -28,6 +29,8 @@ type Status struct {
 	Problems []registry.Problem  `json:"problems,omitempty"`
 	Children []launcher.Status   `json:"children"`
 	Peers    []peer.Pairing      `json:"peers,omitempty"`
+	// DrainEnds is when an agent that drains will stop.
+	DrainEnds time.Time `json:"drain_ends,omitzero"`
 	// RouteErrors say, by action, why nobody answers it.
 	RouteErrors map[string]*apierror.Error `json:"route_errors,omitempty"`
 	// ImportNotes say what mcp_import left out.
@@ -36,6 +39,14 @@ type Status struct {
 	Diagnostics map[string]Diagnostics `json:"diagnostics"`
 	SnapAdvice  string                 `json:"snap_advice,omitempty"`
 	Pairing     tunnel.Pairing         `json:"pairing"`
+}
+
+// Drain says in a sentence how an agent drains, or returns "" if it does not.
+func (s Status) Drain() string {
+	if s.DrainEnds.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf("It is draining: its /health fails, and it stops in %v.", max(0, time.Until(s.DrainEnds)).Round(time.Second))
 }
 
 // Diagnostics are what `doctor` needs to know of a service, beyond the registry.

@@ -19,20 +19,20 @@ import (
 // progressInterval is the longest that a request for a child's progress goes unanswered.
 const progressInterval = 2 * time.Second
 
-func (s *Server) readLaunch(r *http.Request) (launcher.Spec, error) {
+func (s *Server) readLaunch(r *http.Request, replaces bool) (launcher.Spec, error) {
 	var launch Launch
 	body, err := io.ReadAll(r.Body) // to its end, or net/http would not notice the command leaving
 	if err == nil {
 		err = gob.NewDecoder(bytes.NewReader(body)).Decode(&launch)
 	}
 	if launch.Guessed {
-		launch.Name = s.Launcher.FreeName(launch.Spec, func(name string) bool { return s.Registry.NameTaken(name, launch.Dir) })
+		launch.Name = s.Launcher.FreeName(launch.Spec, replaces, func(name string) bool { return s.Registry.NameTaken(name, launch.Dir) })
 	}
 	return launch.Spec, cmp.Or(err, s.Registry.CheckName(launch.Name))
 }
 
 func (s *Server) startChild(_ http.ResponseWriter, r *http.Request) (any, error) {
-	spec, err := s.readLaunch(r)
+	spec, err := s.readLaunch(r, true)
 	if err != nil {
 		return nil, err
 	}
@@ -85,6 +85,9 @@ func (s *Server) awaitChild(_ http.ResponseWriter, r *http.Request) (any, error)
 		case <-changed:
 		case <-snapshot.Replaced():
 		case <-deadline:
+			if stuck {
+				s.Launcher.MarkStuck(name)
+			}
 			p.Done = stuck
 			return p, nil
 		case <-r.Context().Done():
@@ -105,7 +108,7 @@ func (s *Server) followChild(w http.ResponseWriter, r *http.Request) (any, error
 
 // runChild keeps a child for as long as the connection lasts, so that it ends even with a command that is killed.
 func (s *Server) runChild(w http.ResponseWriter, r *http.Request) (any, error) {
-	spec, err := s.readLaunch(r)
+	spec, err := s.readLaunch(r, false)
 	if err != nil {
 		return nil, err
 	}

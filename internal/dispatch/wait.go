@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// How long a call waits for a service that is unhealthy or stopped, and for one that is loading.
-	waitUnhealthy = 30 * time.Second
+	// WaitUnhealthy is how long a call waits for a service that is unhealthy or stopped, and waitLoading for one that is loading.
+	WaitUnhealthy = 30 * time.Second
 	waitLoading   = 5 * time.Minute
 	// A wait is counted in steps of at most waitStep, so that time in which the machine slept does not count.
 	waitStep = time.Second
@@ -75,7 +75,7 @@ func (d *Dispatcher) resolveOrAwait(ctx context.Context, c *Call, route func(*vi
 // The caller must call stopWaiting afterwards.
 func (d *Dispatcher) awaitChange(ctx context.Context, c *Call, v *view, loading bool, timeoutErr error) error {
 	w := &c.wait
-	spent, limit := &w.unhealthy, waitUnhealthy
+	spent, limit := &w.unhealthy, WaitUnhealthy
 	if w.explicit {
 		limit = w.limit
 	} else if loading {

@@ -97,6 +97,8 @@ func (r *report) checkAgent(running bool, status control.Status, cfg config.Conf
 		}
 	case status.Version != version.Version:
 		r.add(Problem, "agent", "Run `discoverer down`, then `discoverer up`.", "Version %s is running, but this is %s.", status.Version, version.Version)
+	case status.Drain() != "":
+		r.add(Note, "agent", "To have one that stays, run `discoverer down`, then `discoverer up`.", "%s", status.Drain())
 	default:
 		r.add(OK, "agent", "", "Version %s is running at %s.", status.Version, status.URL)
 	}

@@ -37,7 +37,10 @@ func (r *report) checkServices(list bridge.Discovery, status control.Status) {
 		r.add(Note, "services", "Start a runtime (`ollama serve`), or your own service (`discoverer start -- COMMAND`).", "None was found.")
 	}
 	for _, child := range status.Children {
-		if child.Failing {
+		switch {
+		case child.Failing && child.Phase == launcher.Stopped: // its detail names its log
+			r.add(Problem, child.Name, fmt.Sprintf("Mend it, then run `discoverer restart %s`.", child.Name), "%s", child.Detail)
+		case child.Failing:
 			r.add(Problem, child.Name, fmt.Sprintf("See why with `discoverer logs %[1]s`, then run `discoverer restart %[1]s`.", child.Name), "%s",
 				cmp.Or(child.Detail, "It exited, and has not been healthy since it was started again."))
 		}
@@ -67,6 +70,8 @@ func (r *report) checkHealth(s registry.Listing, diagnostics control.Diagnostics
 		remedy = "Run `discoverer doctor` on " + place + "."
 	case diagnostics.NeedsKey || s.Keyed:
 		remedy = fmt.Sprintf("Set api_key_env or api_key_file under services.%s in the config. A variable must be set when the agent starts.", s.Name)
+	case slices.Contains(s.Sources, discovery.OriginStdout) && s.Status == registry.StatusStopped:
+		remedy = fmt.Sprintf("Run `discoverer start %s`.", s.Name)
 	case slices.Contains(s.Sources, discovery.OriginStdout):
 		remedy = fmt.Sprintf("See `discoverer logs %[1]s`, then run `discoverer restart %[1]s`.", s.Name)
 	case slices.Contains(s.Sources, discovery.OriginConfig):

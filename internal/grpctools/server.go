@@ -60,6 +60,7 @@ func NewServer(ctx context.Context, o Options) (_ *mcp.Server, closeConn func(),
 		return nil, nil, err
 	}
 	server := mcp.NewServer(&mcp.Implementation{Name: "discoverer-grpc", Version: version.Version}, nil)
+	server.AddReceivingMiddleware(failChecksWhileDown(o.Address, conn, headers))
 	for name, method := range methods {
 		c := caller{conn: conn, headers: headers, timeout: o.Timeout, types: withLinkedTypes{offered.types}, method: method}
 		server.AddTool(toolOf(name, method), c.handle)

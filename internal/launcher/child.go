@@ -55,6 +55,11 @@ type child struct {
 
 func (c *child) running() bool { return c.wanted && c.run != nil && !c.run.stopping }
 
+// failedToStart reports whether a child of `discoverer start` has failed without ever being healthy. A corrected command takes its name.
+func (c *child) failedToStart() bool {
+	return !c.configured && !c.removed && !c.spec.attached && !c.wasHealthy && (c.failures > 0 || c.run != nil && c.run.stuck)
+}
+
 func (c *child) configure(spec Spec) {
 	old, fresh := c.spec, !c.configured
 	c.spec, c.configured, c.removed = spec.withDigest(), true, false

@@ -123,6 +123,7 @@ func (l *Launcher) Configure(specs []Spec) {
 }
 
 // Start adds a child that is not in the config. It does nothing when the same program already runs under that name.
+// It replaces another that failed to start.
 func (l *Launcher) Start(spec Spec) error { return l.add(spec, func(*child) {}) }
 
 // Attach is Start for a child that lasts for one run. It follows the output from the first byte.
@@ -137,7 +138,7 @@ func (l *Launcher) Attach(spec Spec) (f *Follower, leave func(), err error) {
 			l.update(func() {
 				if c.owner == f && c.spec.attached {
 					c.removed = true
-					c.stop("It was stopped.")
+					c.stop("Its `discoverer run` has ended.")
 				}
 			})
 		}
@@ -155,9 +156,13 @@ func (l *Launcher) add(spec Spec, added func(*child)) (err error) {
 			err = errClosed
 		case c.configured:
 			err = fmt.Errorf("%s is in the config: start it with `discoverer start %[1]s`, or choose another --name", spec.Name)
+		case c.failedToStart() && !c.spec.sameProgram(spec) && !spec.attached:
+			c.spec = spec.withDigest()
+			c.restart()
 		case c.run != nil && spec.attached, c.wanted && (spec.attached || c.spec.attached || !c.spec.sameProgram(spec)):
 			err = fmt.Errorf("%s is running already: stop it with `discoverer stop %[1]s`, or choose another --name", spec.Name)
 		case !c.running():
+			c.wasHealthy = c.wasHealthy && c.spec.sameProgram(spec)
 			c.spec, c.removed = spec.withDigest(), false
 			c.start()
 			added(c)
@@ -167,12 +172,13 @@ func (l *Launcher) add(spec Spec, added func(*child)) (err error) {
 }
 
 // FreeName returns spec's name, with a number after it if another program runs under it, the config has it, or taken reports it.
-func (l *Launcher) FreeName(spec Spec, taken func(name string) bool) string {
+// With replaces, the name of a child that failed to start in the same folder is free.
+func (l *Launcher) FreeName(spec Spec, replaces bool, taken func(name string) bool) string {
 	name := spec.Name
 	for n := 2; ; n++ {
 		l.mu.Lock()
 		c := l.children[name]
-		own := c != nil && c.spec.sameProgram(spec)
+		own := c != nil && (c.spec.sameProgram(spec) || replaces && c.failedToStart() && c.spec.Dir == spec.Dir)
 		free := c == nil || !c.configured && !c.wanted
 		l.mu.Unlock()
 		if own || free && !taken(name) {
@@ -193,7 +199,7 @@ func (l *Launcher) Stop(ctx context.Context, name string) error {
 	var last *run
 	err := l.command(name, func(c *child) {
 		last = c.run
-		c.stop("It was stopped.")
+		c.stop("`discoverer stop` ended it.")
 	})
 	if last == nil {
 		return err
@@ -233,6 +239,15 @@ func (l *Launcher) MarkHealthy(name string) {
 	if c := l.children[name]; c != nil && c.run != nil && c.run.healthySince.IsZero() {
 		c.run.healthySince, c.wasHealthy = time.Now(), true
 		c.run.called = c.run.called || c.holds > 0 // the calls that waited for it now go out
+	}
+}
+
+// MarkStuck notes that a child runs, but cannot become healthy, as when it listens on another port than it says.
+func (l *Launcher) MarkStuck(name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c := l.children[name]; c != nil && c.run != nil {
+		c.run.stuck = true
 	}
 }
 

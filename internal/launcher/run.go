@@ -25,7 +25,9 @@ type run struct {
 	pipes *pipes
 	// stopping is set once it has been told to end, and called once a call may have reached it.
 	stopping, called bool
-	ended            chan struct{}
+	// stuck is set by MarkStuck.
+	stuck bool
+	ended chan struct{}
 }
 
 func (c *child) launch() {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,7 +42,8 @@ func http2Config() *http.HTTP2Config {
 
 // connect returns a connection to the first of the addresses that shows the pinned certificate.
 // Whoever else answers learns nothing: in TLS 1.3 a client sends its own certificate only after that check.
-func connect(ctx context.Context, own *identity, pin Fingerprint, addresses []string) (*http.ClientConn, string, error) {
+// guesses are tried last, and say nothing of why there is no connection.
+func connect(ctx context.Context, own *identity, pin Fingerprint, addresses []string, guesses ...string) (*http.ClientConn, string, error) {
 	config, err := own.tlsConfig(func(f Fingerprint) error {
 		if f != pin {
 			return errWrongCertificate
@@ -60,8 +62,8 @@ func connect(ctx context.Context, own *identity, pin Fingerprint, addresses []st
 		address string
 		err     error
 	}
-	attempts := make(chan attempt)
-	for i, address := range addresses {
+	attempts, all := make(chan attempt), slices.Concat(addresses, guesses)
+	for i, address := range all {
 		go func() {
 			select {
 			case <-time.After(time.Duration(i) * headStart):
@@ -74,7 +76,7 @@ func connect(ctx context.Context, own *identity, pin Fingerprint, addresses []st
 	}
 	var first attempt
 	failed := map[string]error{}
-	for range addresses {
+	for range all {
 		switch a := <-attempts; {
 		case a.err != nil:
 			failed[a.address] = a.err

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"paperclip-discoverer/internal/discovery"
@@ -42,6 +43,10 @@ type link struct {
 	markTried func()
 	// wanted tells run that a request found no connection.
 	wanted chan struct{}
+	// told is where the machine last said that it is. Only run uses it.
+	told whereabouts
+	// answered is when the other agent last began a reply.
+	answered atomic.Pointer[time.Time]
 
 	mu sync.Mutex
 	// conn is nil while the link is down, and err is why.
@@ -57,7 +62,7 @@ type link struct {
 
 func newLink(peers *Peers, own *identity, machine pairing) *link {
 	l := &link{
-		peers: peers, own: own, machine: machine, address: machine.Addresses[0], held: machine.Services,
+		peers: peers, own: own, machine: machine, address: machine.Addresses[0], held: machine.Services, told: machine.Told,
 		tried: make(chan struct{}), wanted: make(chan struct{}, 1),
 	}
 	l.markTried = sync.OnceFunc(func() { close(l.tried) })
@@ -99,7 +104,7 @@ func pause(ctx context.Context, duration time.Duration, signal <-chan struct{}) 
 
 // session connects, and follows the list of services for as long as it comes. It returns why it ended.
 func (l *link) session(ctx context.Context) error {
-	conn, address, err := connect(ctx, l.own, l.machine.Fingerprint, l.machine.Addresses)
+	conn, address, err := connect(ctx, l.own, l.machine.Fingerprint, l.addresses(), l.told.names()...)
 	if err != nil {
 		return err
 	}
@@ -146,6 +151,7 @@ func (l *link) follow(ctx context.Context, conn *http.ClientConn, address string
 	default:
 		return fmt.Errorf("it answers %d when asked for its services", reply.StatusCode)
 	}
+	l.learn(address, readWhereabouts(reply.Header))
 	release := time.AfterFunc(holdTime, func() {
 		l.change(func() {
 			if l.conn == conn {
@@ -204,7 +210,7 @@ func (l *link) change(f func()) {
 	names, same := l.names(), epoch == l.epoch && held == len(l.held) && maps.Equal(services, l.services)
 	l.mu.Unlock()
 	if !same {
-		l.peers.saveServices(l, names)
+		l.peers.save(l, func(machine *pairing) { machine.Services = names })
 		l.peers.wake()
 		l.markTried()
 	}

@@ -190,7 +190,7 @@ func (p *Peers) recordJoin(code Code, hostName, name string) (*link, error) {
 		if err = errors.Join(err, s.checkFree(name, f)); err != nil {
 			return err
 		}
-		machine.Addresses, machine.Services = code.Addresses, nil
+		machine.Addresses, machine.Told, machine.Services = code.Addresses, whereabouts{}, nil
 		if name != "" {
 			machine.Name = name
 		}

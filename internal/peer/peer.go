@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -163,19 +164,24 @@ func (p *Peers) Run(ctx context.Context, report func([]discovery.Target, error))
 	}
 }
 
-// saveServices stores the names of the services that a link leads to.
-func (p *Peers) saveServices(l *link, names []string) {
+// save stores what a link has learnt of its machine, if that is new.
+func (p *Peers) save(l *link, change func(*pairing)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	f := l.machine.Fingerprint
-	if p.links[f] != l || slices.Equal(p.stored.find(f).Services, names) {
+	if p.links[f] != l {
+		return
+	}
+	machine := *p.stored.find(f)
+	change(&machine)
+	if reflect.DeepEqual(machine, *p.stored.find(f)) {
 		return
 	}
 	if err := p.update(func(s *stored) error {
-		s.find(f).Services = names
+		change(s.find(f))
 		return nil
 	}); err != nil {
-		p.Log.Warn("cannot note a peer's services", "peer", l.machine.Name, "error", err)
+		p.Log.Warn("cannot note a peer's services and addresses", "peer", l.machine.Name, "error", err)
 	}
 }
 

@@ -13,6 +13,9 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+
+	"paperclip-discoverer/internal/graceful"
+	"paperclip-discoverer/internal/runtimes"
 )
 
 const (
@@ -98,17 +101,15 @@ func (p *Peers) openPort() error {
 	return nil
 }
 
-// closePort gives the calls that were just cut a moment to send their errors.
+// closePort closes the port for good.
 func (p *Peers) closePort() {
 	p.mu.Lock()
 	p.port.ended = true
 	_ = p.syncPort() // closing does not fail
 	server := p.port.server
 	p.mu.Unlock()
-	ctx, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
-	defer cancel()
-	if server != nil && server.Shutdown(ctx) != nil {
-		_ = server.Close()
+	if server != nil {
+		graceful.Close(server, server.Shutdown)
 	}
 }
 
@@ -150,11 +151,15 @@ func (p *Peers) serve(w http.ResponseWriter, r *http.Request) {
 		p.serveJoin(w, r)
 		return
 	}
-	if name, status := p.admit(r); status != http.StatusOK {
+	name, status := p.admit(r)
+	if status != http.StatusOK {
 		w.WriteHeader(status)
-	} else {
-		p.API(w, r, name)
+		return
 	}
+	if r.Method == http.MethodGet && r.URL.Path == runtimes.SharedPath {
+		tellWhereabouts(w.Header())
+	}
+	p.API(w, r, name)
 }
 
 // admit returns the name of the invited machine that makes a request of the API, or else the status that is the whole answer.

@@ -46,6 +46,9 @@ func (s service) Do(ctx context.Context, r *upstream.Request) (*http.Response, e
 	// The certificate is the only credential. A key that the config has under this name is not the other machine's to see.
 	request.Header.Del("Authorization")
 	conn, err := s.link.connection(ctx)
+	if err == nil && r.Method != http.MethodGet {
+		err = s.link.confirm(ctx, conn)
+	}
 	if err != nil {
 		return nil, &upstream.NotDeliveredError{Err: err}
 	}
@@ -53,9 +56,13 @@ func (s service) Do(ctx context.Context, r *upstream.Request) (*http.Response, e
 		return nil, &upstream.NotDeliveredError{Err: errLost}
 	}
 	reply, err := conn.RoundTrip(request)
-	if err == nil && reply.StatusCode == runtimes.StatusHandedBack && reply.Header.Get(paperclip.ErrorHeader) == string(paperclip.UpstreamUnavailable) {
+	if err != nil {
+		return nil, err
+	}
+	s.link.noteAnswer()
+	if reply.StatusCode == runtimes.StatusHandedBack && reply.Header.Get(paperclip.ErrorHeader) == string(paperclip.UpstreamUnavailable) {
 		_ = reply.Body.Close()
 		return nil, &upstream.NotDeliveredError{Err: errServiceDown}
 	}
-	return reply, err
+	return reply, nil
 }

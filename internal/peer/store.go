@@ -39,6 +39,8 @@ type pairing struct {
 	Invited bool `json:"invited,omitempty"`
 	// Addresses are set when this machine uses its services.
 	Addresses []string `json:"addresses,omitempty"`
+	// Told is where it last said that it is.
+	Told whereabouts `json:"told,omitzero"`
 	// Services are those that it shared last. They are listed from the start, so that a first call waits for the link.
 	Services []string `json:"services,omitempty"`
 }

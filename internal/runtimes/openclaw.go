@@ -30,7 +30,7 @@ var openClaw = &Kind{
 func checkOpenClaw(p *probe, previous State) (state State) {
 	switch ready := p.get("/readyz"); {
 	case ready.serverError() && strings.HasPrefix(ready.json.Get("failing.0").Str, "startup"):
-		state = State{Health: Starting, Detail: "It says that it is starting."}
+		state = State{Health: Starting, Detail: "It says that it is not ready yet."}
 	case ready.serverError():
 		state = healthOf(ready)
 	case p.client.Key == "":

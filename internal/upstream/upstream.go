@@ -20,6 +20,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"paperclip-discoverer/internal/loopback"
 )
 
 const (
@@ -180,12 +182,11 @@ func (p *Pool) Close() {
 // IsOwnHost reports whether host is a loopback name, or an address that this machine has now.
 func IsOwnHost(host string) bool {
 	addr, err := netip.ParseAddr(host)
-	if err != nil {
-		host = strings.ToLower(host)
-		return host == "localhost" || strings.HasSuffix(host, ".localhost")
-	}
-	if addr.IsLoopback() || addr.IsUnspecified() {
+	if loopback.IsHost(host) || addr.IsUnspecified() {
 		return true
+	}
+	if err != nil {
+		return false
 	}
 	own, _ := net.InterfaceAddrs() // with no list, no address is known to be ours
 	for _, a := range own {
