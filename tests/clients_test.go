@@ -137,6 +137,13 @@ func TestOllamasClientsGetVectorsFromOtherServers(t *testing.T) {
 		want := m.Post(url+"/v1/embeddings", request).Get("data.#.embedding")
 		m.Equal("the vectors", m.Post("/api/embed", request).Get("embeddings").Raw, want.Raw)
 		m.Equal("one vector", m.Post("/api/embeddings", `{"model":"embed","prompt":"b"}`).Get("embedding.#").Int(), int64(32))
+		for route, size := range map[string]string{"/api/embed": "embeddings.0.#", "/v1/embeddings": "data.0.embedding.#"} {
+			m.Equal("the size on "+route, m.Post(route, `{"model":"embed","input":"a","dimensions":4}`).Get(size).Int(), int64(4))
+			tooMany := m.Post(route, `{"model":"embed","input":"a","dimensions":33}`)
+			m.Contains(fmt.Sprint(tooMany.Status, tooMany.Body), "400", "dimensions", "only 32")
+		}
+		packed := m.Post("/v1/embeddings", `{"model":"embed","input":"a","dimensions":3,"encoding_format":"base64"}`)
+		m.Equal("three floats in base64", len(packed.Get("data.0.embedding").Str), 16)
 	})
 }
 

@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"cmp"
 	"errors"
 	"math"
 	"strconv"
@@ -23,7 +22,7 @@ type Embedder struct {
 	Read func(body gjson.Result) (vectors []gjson.Result, tokens int64)
 }
 
-// Decode returns the vectors in a service's reply to r: one for each text, and none longer than r asks for.
+// Decode returns the vectors in a service's reply to r: one for each text, of the size that r asks for.
 func (e *Embedder) Decode(service string, r *llm.Embedding, body gjson.Result) (llm.Vectors, error) {
 	vectors, tokens := e.Read(body)
 	if len(vectors) != r.Count {
@@ -31,15 +30,11 @@ func (e *Embedder) Decode(service string, r *llm.Embedding, body gjson.Result) (
 	}
 	decoded := llm.Vectors{Model: r.Model, Tokens: tokens}
 	for _, vector := range vectors {
-		size := sizeOf(rawjson.Value(vector.Raw))
-		switch {
-		case size == 0:
-			return llm.Vectors{}, apierror.New(paperclip.ProtocolError, service, "%s sent a vector that is not a list of numbers", service)
-		case r.Dimensions > 0 && size > r.Dimensions: // llama.cpp ignores the field
-			decoded.Each = append(decoded.Each, shorten(rawjson.Value(vector.Raw), r.Dimensions))
-		default:
-			decoded.Each = append(decoded.Each, vector.Raw)
+		fitted, err := fit(service, rawjson.Value(vector.Raw), r.Dimensions)
+		if err != nil {
+			return llm.Vectors{}, err
 		}
+		decoded.Each = append(decoded.Each, fitted)
 	}
 	return decoded, nil
 }
@@ -69,8 +64,8 @@ func floatOf(number rawjson.Value) float64 {
 	return f
 }
 
-// AppendNumbers appends a checked vector's numbers to a list, until that has limit.
-func AppendNumbers(numbers []float64, vector rawjson.Value, limit int) []float64 {
+// appendNumbers appends a checked vector's numbers to a list, until that has limit.
+func appendNumbers(numbers []float64, vector rawjson.Value, limit int) []float64 {
 	_ = vector.Each(func(_ int, number rawjson.Value) error {
 		if len(numbers) == limit {
 			return errEnough
@@ -81,30 +76,12 @@ func AppendNumbers(numbers []float64, vector rawjson.Value, limit int) []float64
 	return numbers
 }
 
-// shorten returns the start of a vector, scaled to a length of 1, as Ollama and OpenAI do.
-func shorten(vector rawjson.Value, size int) string {
-	numbers, length := AppendNumbers(make([]float64, 0, size), vector, size), 0.0
-	for _, number := range numbers {
-		length = math.Hypot(length, number)
-	}
-	const usualDigits = 13
-	text := append(make([]byte, 0, size*usualDigits), '[')
-	for _, number := range numbers {
-		text = append(strconv.AppendFloat(text, number/cmp.Or(length, 1), 'g', -1, 32), ',')
-	}
-	text[len(text)-1] = ']'
-	return rawjson.View(text)
-}
-
 // EmbeddingClient is the side of a dialect that serves a caller who wants vectors. It returns the request, and how to write the reply.
 type EmbeddingClient func(body rawjson.Object) (*llm.Embedding, func(llm.Vectors) []byte, error)
 
 // Embedding reads the fields that all requests for vectors have. input names the one with the texts.
 func (f *Fields) Embedding(input string) *llm.Embedding {
-	r := &llm.Embedding{Model: f.Text("model").String(), Input: f.Value(input), Dimensions: int(f.Int("dimensions"))}
-	if r.Dimensions < 0 {
-		f.Check(Bad("dimensions", "must be positive; or leave it out"))
-	}
+	r := &llm.Embedding{Model: f.Text("model").String(), Input: f.Value(input), Dimensions: f.Dimensions()}
 	valid := r.Input == "" || r.Input.IsString() || r.Input.IsArray()
 	r.Longest = len(r.Input.Text())
 	r.Count = min(r.Longest, 1)

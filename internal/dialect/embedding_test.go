@@ -29,7 +29,7 @@ var embeddingReplies = []struct {
 	{ollama.Service, 1, 0, `{"embeddings":[[1E999]]}`, ""},
 	{ollama.Service, 1, 0, `{"embeddings":[[400000000000000000000000000000000000000]]}`, ""},
 	{ollama.Service, 1, 0, `{"embeddings":[[1,"2"]]}`, ""},
-	{ollama.Service, 1, 4, `{"embeddings":[[1,2]]}`, "[[1,2]]"},
+	{ollama.Service, 1, 4, `{"embeddings":[[1,2]]}`, ""},
 	{ollama.Service, 1, 0, `{"embedding":[5]}`, "[[5]]"},
 	{ollama.Service, 0, 0, `{"embedding":[]}`, "[]"},
 	{ollama.Service, 1, 0, `{"embeddings":[]}`, ""},
@@ -46,6 +46,25 @@ func TestEachTextGetsOneVectorOfTheSizeAskedFor(t *testing.T) {
 	}
 }
 
+func TestAReplyThatIsPassedThroughGetsTheSizeAskedFor(t *testing.T) {
+	packed := func(vector string) string { return `"` + new(dialect.Packer).Pack(vector) + `"` }
+	reply := func(a, b string) string {
+		return `{"data":[{"index":1,"embedding":` + a + `}, {"embedding": ` + b + `,"index":0}],"own":1}`
+	}
+	for body, want := range map[string]string{
+		"\n " + reply("[3,4,12]", "[1, 2]"):        reply("[0.6,0.8]", "[1, 2]"),
+		reply(packed("[3,4,12]"), packed("[1,2]")): reply(packed("[0.6,0.8]"), packed("[1,2]")),
+		reply("[1,2]", "[1]"):                      "",
+		reply(packed("[1]"), "[1,2]"):              "",
+		reply(`"?"`, "[1,2]"):                      "",
+	} {
+		parsed, _ := paperclip.ParseJSON([]byte(body))
+		if got, err := openai.Service.Embedder.Fit("it", 2, parsed); string(got) != want || (err != nil) != (want == "") {
+			t.Errorf("%s gave %s, %v", body, got, err)
+		}
+	}
+}
+
 func FuzzEmbedding(f *testing.F) {
 	for _, c := range embeddingReplies {
 		f.Add(`{"input":["a","b"],"dimensions":2,"encoding_format":"base64"}`, c.body)
@@ -57,6 +76,9 @@ func FuzzEmbedding(f *testing.F) {
 			return
 		}
 		body, _ := paperclip.ParseJSON([]byte(reply))
+		if fitted, err := openai.Service.Embedder.Fit("it", 2, body); err == nil && body.Exists() && !json.Valid(fitted) {
+			t.Fatalf("the reply is not JSON: %s", fitted)
+		}
 		for _, client := range []dialect.EmbeddingClient{openai.Embeddings, ollama.Embed, ollama.Embeddings} {
 			r, write, err := client(fields)
 			if err != nil {

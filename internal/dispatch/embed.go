@@ -26,6 +26,14 @@ func (d *Dispatcher) Embed(ctx context.Context, c *Call, raw RawCall, callerDial
 		write    func(llm.Vectors) []byte
 		path     string
 	)
+	f := dialect.Fields{Object: raw.Fields}
+	dimensions := f.Dimensions()
+	if f.Err != nil {
+		return Reply{}, dialect.Invalid(f.Err)
+	}
+	if raw.Fields.Get("embed_dtype") != "" { // vLLM then packs numbers of another size, and checks "dimensions" itself
+		dimensions = 0
+	}
 	q, sizing := d.modelQuery(raw.Model, c.Pinned), d.newContextSizing(c)
 	q.Type = runtimes.EmbeddingModel
 	del, refusal, err := d.deliverModelCall(ctx, c, q, sizing, func(s *registry.Service, model runtimes.Model) (_ *upstream.Request, err error) {
@@ -77,7 +85,13 @@ func (d *Dispatcher) Embed(ctx context.Context, c *Call, raw RawCall, callerDial
 		return del.refusalReply(path, refusal), nil
 	}
 	reply, body, err := del.wholeReply(path)
-	if err != nil || reply.Refusal != nil || embedder == nil {
+	if err != nil || reply.Refusal != nil {
+		return reply, err
+	}
+	if embedder == nil {
+		if dimensions > 0 {
+			reply.Body, err = callerDialect.Embedder.Fit(c.Service, dimensions, body)
+		}
 		return reply, err
 	}
 	vectors, err := embedder.Decode(c.Service, request, body)

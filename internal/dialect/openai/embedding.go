@@ -2,9 +2,6 @@ package openai
 
 import (
 	"cmp"
-	"encoding/base64"
-	"encoding/binary"
-	"math"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -62,32 +59,16 @@ func Embeddings(body rawjson.Object) (*llm.Embedding, func(llm.Vectors) []byte, 
 	f.DropRest(&r.Dropped, "")
 	packed := format == "base64"
 	return r, func(v llm.Vectors) []byte {
-		var p packer
+		var p dialect.Packer
 		w := dialect.NewVectorWriter(v).Raw(`{"object":"list","model":`).String(v.Model).Key("data")
 		dialect.WriteVectors(w, v, func(i int, vector string) {
 			w.Raw(`{"object":"embedding","index":`).Int(int64(i)).Key("embedding")
 			if packed {
-				w.Raw(`"`).Raw(p.pack(vector)).Raw(`"}`)
+				w.Raw(`"`).Raw(p.Pack(vector)).Raw(`"}`)
 			} else {
 				w.Raw(vector).Raw("}")
 			}
 		})
 		return w.Raw(`,"usage":{"prompt_tokens":`).Int(v.Tokens).Key("total_tokens").Int(v.Tokens).Raw("}}").Bytes()
 	}, dialect.Invalid(f.Err)
-}
-
-// packer reuses its memory for each vector.
-type packer struct {
-	numbers      []float64
-	floats, text []byte
-}
-
-// pack returns a vector as little-endian 32-bit floats, in base64. The text is valid until the next call.
-func (p *packer) pack(vector string) string {
-	p.numbers, p.floats = dialect.AppendNumbers(p.numbers[:0], rawjson.Value(vector), math.MaxInt), p.floats[:0]
-	for _, number := range p.numbers {
-		p.floats = binary.LittleEndian.AppendUint32(p.floats, math.Float32bits(float32(number)))
-	}
-	p.text = base64.StdEncoding.AppendEncode(p.text[:0], p.floats)
-	return rawjson.View(p.text)
 }
