@@ -56,13 +56,14 @@ func (b *Bridge) respond(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	call, client := dispatch.ChatCall{RawCall: raw, Dialect: responses.Service, KeepBody: true}, b.responses.Client(x.Principal.Origin)
+	call, client := dispatch.ChatCall{RawCall: raw, Dialect: responses.Service}, b.responses.Client(x.Principal.Origin)
 	if responses.IsStored(raw.Fields) {
 		call.Dialect, call.Path = nil, ""
 	}
+	streams := raw.Stream // raw must not outlive the body
 	err = b.converse(x, call, client)
 	// Codex compacts its conversation only when a stream tells it that the prompt is too long.
-	if e, ok := errors.AsType[*apierror.Error](err); ok && e.Overflow != nil && x.status == 0 && raw.Stream && isCodex(x.r.Header) {
+	if e, ok := errors.AsType[*apierror.Error](err); ok && e.Overflow != nil && x.status == 0 && streams && isCodex(x.r.Header) {
 		x.beginStream(dialect.EventStream)
 		_ = x.push(responses.FailedStream(x.Model, e))
 	}

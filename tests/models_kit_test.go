@@ -139,6 +139,13 @@ func (s *modelServer) calls() []heardCall {
 	return s.heard
 }
 
+// forget frees the bodies of the calls so far.
+func (s *modelServer) forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.heard = []heardCall{{}}
+}
+
 func (s *modelServer) lastCall() heardCall { return s.calls()[len(s.calls())-1] }
 
 const hiReply = `{"choices":[{"finish_reason":"stop","message":{"content":"hi"}}]}`

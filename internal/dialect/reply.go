@@ -76,6 +76,7 @@ func (s *Service) Decode(from Source, sink llm.Sink) llm.Ending {
 	}
 	ending := llm.Ending{Reason: r.reason, StopSequence: r.StopSequence, History: r.History, Usage: r.Usage, Err: r.err}
 	sink.Write(llm.Event{Kind: llm.End, Ending: &ending})
+	r.Calls = Calls{} // a slow reader must not hold them
 	stream.Release()
 	_ = sink.Flush() // the caller has left, and there is nobody to tell
 	return ending

@@ -21,8 +21,6 @@ type ChatCall struct {
 	Dialect *dialect.Service
 	// Translate returns the request, and the sink for its reply. It is called at most once, and only if need be.
 	Translate func() (*llm.Request, llm.Sink, error)
-	// KeepBody is set when that sink refers to the call's Body, whose memory then counts until the call ends.
-	KeepBody bool
 }
 
 // Chat sends a chat in the dialect of whichever service gets it, and writes the reply to out.
@@ -196,16 +194,26 @@ func (a *chatAttempts) decode(del *delivery, body io.Reader) Reply {
 	c, service, from := a.call, a.dialect, del.source(body)
 	from.NeedsTool = a.needsTool
 	sink := &timedSink{a.sink, c}
-	if a.KeepBody {
-		a.dispatcher.memory.Shrink(&c.requestMemory, int64(cap(c.Body)))
-	} else {
-		a.dispatcher.releaseRequest(c)
-	}
+	a.releaseBody()
 	// Nothing may hold a view of the body, or the translation, while a long reply streams.
 	*a.request, *a = llm.Request{}, chatAttempts{}
 	ending := service.Decode(from, sink)
 	c.Count(ending.Usage)
 	return Reply{Header: del.Header, Ending: &ending}
+}
+
+// releaseBody gives back the request's memory before a reply is written, which may take long.
+// If the reply's writer has views of an ordinary body, that costs less to keep than to copy from.
+func (a *chatAttempts) releaseBody() {
+	const ordinaryBody = 1 << 20
+	if a.request.Detach != nil {
+		if size := cap(a.call.Body); size <= ordinaryBody {
+			a.dispatcher.memory.Shrink(&a.call.requestMemory, int64(size))
+			return
+		}
+		a.request.Detach()
+	}
+	a.dispatcher.releaseRequest(a.call)
 }
 
 // timedSink notes when the first token comes.

@@ -39,6 +39,8 @@ type Request struct {
 
 	// Dropped names what the caller sent that no field here holds.
 	Dropped Dropped
+	// Detach is set where the reply is written with views of the caller's body. It makes the writer give them up.
+	Detach func()
 }
 
 // Loading is how a model is to run, which only Ollama's API lets a call say.

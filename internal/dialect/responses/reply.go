@@ -15,10 +15,14 @@ import (
 
 // response builds the reply to one request, and streams it if it has an output.
 type response struct {
-	id      string
+	id string
+	// request is nil once it has been detached. echo and tools are then what is left of it.
 	request rawjson.Object
-	// keep, unless nil, stores the items of a response that has not failed.
-	keep func(output rawjson.Value)
+	echo    string
+	tools   map[rawjson.Text]declaredTool
+	// store, unless nil, keeps a response that has not failed. turn is its entry, until that has been added.
+	store *Store
+	turn  *stored
 
 	// out gets the events. It is nil for a reply that is given whole.
 	out      *dialect.Output
@@ -105,12 +109,16 @@ func (r *response) Write(e llm.Event) {
 		} else {
 			r.out.Raw("data: " + dialect.Done + "\n\n")
 		}
+		r.items, r.text, r.logprobs = rawjson.Writer{}, rawjson.Writer{}, rawjson.Writer{} // a slow reader must not hold them
 	}
 }
 
 func (r *response) start(model string) {
 	w := rawjson.NewWriter(1024).Raw(`{"id":"`).Raw(r.id).Raw(`","object":"response","created_at":`).Int(time.Now().Unix()).Key("model").String(model)
-	writeEcho(w, r.request)
+	if r.echo == "" {
+		writeEcho(w, r.request)
+	}
+	w.Raw(r.echo)
 	r.head = string(w.Value())
 }
 
@@ -119,9 +127,27 @@ func (r *response) finish(ending *llm.Ending) {
 		return
 	}
 	r.closeItem(statusOf(ending))
-	if r.keep != nil {
-		r.keep("[" + r.items.Value() + "]")
+	if r.store != nil {
+		r.storeInput()
+		r.store.finish(r.id, "["+r.items.Value()+"]")
 	}
+}
+
+func (r *response) storeInput() {
+	if r.turn != nil {
+		r.store.add(r.turn, r.request)
+		r.turn = nil
+	}
+}
+
+// detach gives up the request. Its input goes to the store at once, and so counts against the store's limit.
+func (r *response) detach() {
+	w := new(rawjson.Writer).Raw("0") // so that a comma follows
+	writeEcho(w, r.request)
+	r.echo = string(w.Value()[1:])
+	r.readTools()
+	r.storeInput()
+	r.request = nil
 }
 
 func statusOf(ending *llm.Ending) string {
@@ -253,22 +279,40 @@ func (r *response) writeText(w *rawjson.Writer) *rawjson.Writer {
 	return w
 }
 
-// addCall adds a tool call as the kind of tool, and under the names, that the request gave it.
-func (r *response) addCall(call *llm.Call) {
-	r.closeItem("completed")
-	flat := rawjson.Escape(call.Name)
-	name, namespace := flat, rawjson.Text("")
-	prefix, kind, events, field, value := "fc", "function_call", "response.function_call_arguments", "arguments", rawjson.Escape(call.Arguments)
-	_ = eachTool(r.request.Get("tools"), "", func(in rawjson.Text, tool rawjson.Object) error {
-		if own := tool.Get("name").Text(); flatName(in, own) == flat {
-			name, namespace = own, in
-			if tool.Get("type") == `"custom"` {
-				prefix, kind, events, field = "ctc", "custom_tool_call", "response.custom_tool_call_input", "input"
-				value = cmp.Or(rawjson.Value(call.Arguments).Get("input").Text(), value)
-			}
+// declaredTool is how the request gave a tool that is not a plain function.
+type declaredTool struct {
+	name, namespace rawjson.Text
+	custom          bool
+}
+
+// readTools finds those tools, by the names that a service knows them by.
+func (r *response) readTools() {
+	if r.tools != nil {
+		return
+	}
+	r.tools = map[rawjson.Text]declaredTool{}
+	clone := func(t rawjson.Text) rawjson.Text { return rawjson.Text(strings.Clone(string(t))) }
+	_ = eachTool(r.request.Get("tools"), "", func(namespace rawjson.Text, tool rawjson.Object) error {
+		if custom := tool.Get("type") == `"custom"`; custom || namespace != "" {
+			declared := declaredTool{clone(tool.Get("name").Text()), clone(namespace), custom}
+			r.tools[flatName(declared.namespace, declared.name)] = declared
 		}
 		return nil
 	})
+}
+
+// addCall adds a tool call as the kind of tool, and under the names, that the request gave it.
+func (r *response) addCall(call *llm.Call) {
+	r.closeItem("completed")
+	r.readTools()
+	flat := rawjson.Escape(call.Name)
+	tool := r.tools[flat]
+	name, namespace := cmp.Or(tool.name, flat), tool.namespace
+	prefix, kind, events, field, value := "fc", "function_call", "response.function_call_arguments", "arguments", rawjson.Escape(call.Arguments)
+	if tool.custom {
+		prefix, kind, events, field = "ctc", "custom_tool_call", "response.custom_tool_call_input", "input"
+		value = cmp.Or(rawjson.Value(call.Arguments).Get("input").Text(), value)
+	}
 	r.openID = itemID(prefix, r.id, r.count)
 	item := func(w *rawjson.Writer, status string, value rawjson.Text) {
 		w.Raw(`{"id":`).String(r.openID).Key("type").String(kind).Key("status").String(status).Key("call_id").String(call.ID)

@@ -36,8 +36,9 @@ func (s *Store) Client(origin string) dialect.Client {
 			r.Dropped.Add("truncation") // a prompt that does not fit is refused all the same
 		}
 		if f.Bool("store", true) {
-			reply.keep = func(output rawjson.Value) { s.add(reply.id, origin, previous, body, output) }
+			reply.store, reply.turn = s, &stored{id: reply.id, origin: origin, previous: previous}
 		}
+		r.Detach = reply.detach
 		call := &dialect.Call{Request: r, ContentType: dialect.EventStream, Whole: reply.whole, ShowsRefusal: true}
 		if f.Bool("stream", false) {
 			call.Stream = reply.stream

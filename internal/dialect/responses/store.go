@@ -89,7 +89,7 @@ func (s *Store) items(id, origin string) (items []rawjson.Value) {
 func (s *Store) find(id, origin string) *stored {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if turn := s.byID[id]; turn != nil && turn.origin == origin && time.Now().Before(turn.expires) {
+	if turn := s.byID[id]; turn != nil && turn.output != "" && turn.origin == origin && time.Now().Before(turn.expires) {
 		return turn
 	}
 	return nil
@@ -104,9 +104,9 @@ func (t *stored) history() (items []rawjson.Value) {
 	return items
 }
 
-func (s *Store) add(id, origin string, previous *stored, request rawjson.Object, output rawjson.Value) {
-	turn := &stored{id: id, origin: origin, previous: previous, input: request.Get("input"), output: output, expires: time.Now().Add(storeTime)}
-	turn.size = entrySize + len(output)
+// add stores a turn with the input of its request. It cannot be found until it is finished.
+func (s *Store) add(turn *stored, request rawjson.Object) {
+	turn.input, turn.expires, turn.size = request.Get("input"), time.Now().Add(storeTime), entrySize
 	if len(turn.input) <= copyLimit {
 		turn.input, turn.size = rawjson.Value(strings.Clone(string(turn.input))), turn.size+len(turn.input)
 	} else {
@@ -126,9 +126,19 @@ func (s *Store) add(id, origin string, previous *stored, request rawjson.Object,
 	if s.byID == nil {
 		s.byID = map[string]*stored{}
 	}
-	s.byID[id] = turn
+	s.byID[turn.id] = turn
 	s.order.PushBack(turn)
 	s.evict()
+}
+
+// finish gives its output to a turn that was added, unless that has been forgotten since.
+func (s *Store) finish(id string, output rawjson.Value) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if turn := s.byID[id]; turn != nil {
+		turn.output, turn.size, s.size = output, turn.size+len(output), s.size+len(output)
+		s.evict()
+	}
 }
 
 // evict forgets the oldest responses while they have expired or the store is too large. s.mu must be held.

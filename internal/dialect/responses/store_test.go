@@ -85,3 +85,19 @@ func TestAReferenceNamesOnlyAnItemThatExists(t *testing.T) {
 		}
 	}
 }
+
+func TestADetachedResponseIsTheSameAndIsStored(t *testing.T) {
+	s := new(Store)
+	body := []byte(`{"input":"one","temperature":0.5,"tools":[{"type":"namespace","name":"files","tools":[{"type":"custom","name":"patch"}]}]}`)
+	fields, _ := rawjson.ParseBody(body)
+	call, _ := s.Client("")(fields)
+	call.Request.Detach()
+	clear(body)
+	response := gjson.ParseBytes(call.Whole(&llm.Whole{Text: "ok", Calls: []llm.Call{{ID: "1", Name: "files__patch", Arguments: `{"input":"+a"}`}}}))
+	if got := response.Get("[temperature,output.1.type,output.1.namespace,output.1.name]").Raw; got != `[0.5,"custom_tool_call","files","patch"]` || !gjson.Valid(response.Raw) {
+		t.Errorf("the response is %s", response.Raw)
+	}
+	if _, texts, err := respond(s, "", following(response, "two")); texts != " one ok +a two" {
+		t.Errorf("the model got %q (%v)", texts, err)
+	}
+}
