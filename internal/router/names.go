@@ -36,10 +36,12 @@ func (l *lookup) follow(name string, fromConfig bool) (ModelRoute, error) {
 			return route, err
 		}
 	}
-	if targets := l.patternAlias(name); targets != nil && !fromConfig {
-		route, err := l.preferred(targets)
-		route.ByPattern = true
-		return route, err
+	if !fromConfig {
+		if targets := l.patternAlias(name); targets != nil {
+			route, err := l.preferred(targets)
+			route.ByPattern = true
+			return route, err
+		}
 	}
 	return ModelRoute{}, l.errNoSuchModel(name, l.query.Model)
 }
