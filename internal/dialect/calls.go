@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	maxToolCalls = 1024
+	// MaxToolCalls is how many calls one reply may have.
+	MaxToolCalls = 1024
 	// tooManyCalls completes a sentence that starts with the name of the service.
 	tooManyCalls = "sent more tool calls than one reply may hold"
 )
@@ -106,7 +107,7 @@ func (c *Calls) Len() int { return len(c.all) }
 // Size returns the number of bytes taken so far.
 func (c *Calls) Size() int { return c.size }
 
-func (c *Calls) tooLarge() bool { return c.size > paperclip.MaxBody || len(c.all) > maxToolCalls }
+func (c *Calls) tooLarge() bool { return c.size > paperclip.MaxBody || len(c.all) > MaxToolCalls }
 
 // Whole returns the calls, or else a problem, which completes a sentence that starts with the name of the service.
 // With cutOff set, it leaves out the calls that are not whole.

@@ -134,3 +134,13 @@ func TestGeminisExtraContentComesBackThroughAnyClient(t *testing.T) {
 		}
 	}
 }
+
+func TestEachResultOfManyParallelCallsGetsItsID(t *testing.T) {
+	calls := strings.Repeat(`,{"function":{"name":"f","arguments":{}}}`, dialect.MaxToolCalls)[1:]
+	results := strings.Repeat(`,{"role":"tool","tool_name":"f","content":"ok"}`, dialect.MaxToolCalls)
+	messages := gjson.Get(translate(t, "ollama", "openai", `{"messages":[{"role":"assistant","tool_calls":[`+calls+`]}`+results+`]}`), "messages")
+	ids, answered := messages.Get("0.tool_calls.#.id"), messages.Get("#.tool_call_id")
+	if len(ids.Array()) != dialect.MaxToolCalls || answered.Raw != ids.Raw {
+		t.Errorf("%d calls have %d results with their ids", len(ids.Array()), len(answered.Array()))
+	}
+}

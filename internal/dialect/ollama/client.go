@@ -113,7 +113,7 @@ type pastCalls struct {
 
 type pastCall struct{ id, name rawjson.Text }
 
-const maxIDs, maxUnanswered = 8192, 128
+const maxIDs = 8192
 
 func (c *pastCalls) add(call *llm.Part) {
 	if c.count == len(c.ids) && c.count < maxIDs {
@@ -121,7 +121,7 @@ func (c *pastCalls) add(call *llm.Part) {
 	}
 	call.ID = cmp.Or(call.ID, c.ids[c.count%maxIDs])
 	c.count++
-	if len(c.unanswered) < maxUnanswered {
+	if len(c.unanswered) < dialect.MaxToolCalls {
 		c.unanswered = append(c.unanswered, pastCall{call.ID, call.Name})
 	}
 }
