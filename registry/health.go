@@ -13,6 +13,9 @@ import (
 const (
 	checkIdle    = 30 * time.Second
 	checkWatched = 3 * time.Second
+	// A child on stdio is checked less often: its exit needs no check, and there may be many.
+	checkStdioIdle    = time.Minute
+	checkStdioWatched = 10 * time.Second
 	// checkSlow is how long a check may take before other copies of a model are preferred.
 	checkSlow = time.Second
 	// checkDeadline is how long a service that has none of our calls may take to answer a check.
@@ -92,6 +95,10 @@ func (p *prober) due(e *endpoint, now time.Time) time.Time {
 		interval = clamp(unhealthyFor/8, 20*time.Millisecond, maxIdentifyBackoff)
 	case e.kind == nil:
 		interval = clamp(unhealthyFor/2, 50*time.Millisecond, maxIdentifyBackoff)
+	case e.kind.SpeaksMCP && e.Link() != nil && p.demand.watchers > 0:
+		interval = checkStdioWatched
+	case e.kind.SpeaksMCP && e.Link() != nil:
+		interval = checkStdioIdle
 	case p.demand.watchers > 0 || e.Target != nil && e.Target.CopyOf != "" ||
 		!e.unansweredSince.IsZero() && now.Sub(e.unansweredSince) >= checkSlow:
 		interval = checkWatched

@@ -91,6 +91,7 @@ func sendInSession(ctx context.Context, c *Call, spec *dispatchSpec, del *delive
 		return err
 	}
 	c.Delivered, c.Service = true, s.Name
+	del.abandoned = err != nil && del.ctx.Err() != nil
 	_, answered := err.(*jsonrpc.Error) //nolint:errorlint // the SDK wraps errors of that type in its own
 	switch refusal, refused := errors.AsType[*mcpclient.RefusalError](err); {
 	case answered:

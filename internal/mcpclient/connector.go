@@ -68,8 +68,7 @@ func (c *Connector) Changed() <-chan struct{} {
 	return c.changed
 }
 
-// Check opens a session if there is none, and returns what the server offers. A child gets no request while its session
-// is open, since the launcher knows whether it lives.
+// Check opens a session if there is none, and returns what the server offers. One with an open session gets a ping.
 func (c *Connector) Check(ctx context.Context, endpoint Endpoint) (*Offer, error) {
 	if s := c.Session(); s != nil && reflect.DeepEqual(s.endpoint, endpoint) {
 		switch err := s.ping(ctx); {

@@ -53,6 +53,7 @@ type Session struct {
 	// relist asks for the tools to be listed again, and listing is held meanwhile.
 	relist, listing chan struct{}
 	listedAt        atomic.Pointer[time.Time]
+	pings           childPings
 
 	mu sync.Mutex
 	// calls are the running calls, by progress token.
@@ -180,21 +181,6 @@ func (s *Session) newClient() *mcp.Client {
 		}
 	})
 	return client
-}
-
-// ping checks that a server over HTTP answers, and still knows the session. An error reply is an answer.
-func (s *Session) ping(ctx context.Context) (err error) {
-	switch {
-	case s.stdio != nil:
-	case s.Stateless():
-		_, err = s.sdk.Discover(ctx, nil)
-	default:
-		err = s.sdk.Ping(ctx, nil)
-	}
-	if serverError(err) != nil {
-		err = nil
-	}
-	return s.explain(err)
 }
 
 // explain turns the error of a handshake or a ping into a RefusalError, unless the server gave no answer.

@@ -5,14 +5,21 @@ const tool = (name) => ({ name, inputSchema: { type: "object" } });
 let tools = ["echo", "big", "change", "wait", "broken", "complain"].map(tool);
 if (mode === "many") tools = Array.from({ length: 2000 }, (_, i) => tool(`tool_${i}`));
 let initialized = false;
+let ill = false;
 
 const send = (message) => process.stdout.write(JSON.stringify({ ...message, jsonrpc: "2.0" }) + "\n");
 const text = (words) => ({ content: [{ type: "text", text: words }] });
 
-function call(id, { name, arguments: args }) {
+function call(id, { name, arguments: args, _meta: meta }) {
   console.error(`ran ${name}`);
+  ill ||= args.ill;
+  if (args.block) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, args.block);
   switch (name) {
     case "big":
+      if (meta?.progressToken) {
+        send({ method: "notifications/progress", params: { progressToken: meta.progressToken, progress: 1 } });
+        return setTimeout(() => call(id, { name, arguments: args }), 500);
+      }
       return send({ result: text("x".repeat(args.bytes)), id });
     case "change":
       tools = [tool("change"), tool(args.add)];
@@ -38,6 +45,7 @@ createInterface({ input: process.stdin }).on("line", (line) => {
   if (mode === "noisy") console.log(`Received: ${line}`);
   const { id, method, params } = JSON.parse(line);
   if (mode === "hang") return;
+  if (method === "ping") console.error("got ping");
   if (mode === "strict" && !initialized && method !== "initialize") process.exit(1);
   if (method === "initialize") {
     initialized = true;
@@ -49,7 +57,9 @@ createInterface({ input: process.stdin }).on("line", (line) => {
     call(id, params);
   } else if (method === "notifications/cancelled") {
     console.error("was cancelled");
+  } else if (method === "ping" && mode === "ailing") {
+    send(ill ? { id, error: { code: -32603, message: "my database is down" } } : { id, result: {} });
   } else if (id !== undefined && mode !== "mute") {
-    send({ id, error: { code: -32601, message: "no such method" } });
+    send({ id, error: { code: mode === "rude" ? -32603 : -32601, message: "no such method" } });
   }
 });
