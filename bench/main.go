@@ -45,6 +45,7 @@ func main() {
 		{"list", list},
 		{"paired", paired},
 		{"tools", tools},
+		{"toolscale", toolScale},
 		{"idle", idle},
 	} {
 		if regexp.MustCompile(*only).MatchString(b.name) {
