@@ -3,7 +3,6 @@ package bridge
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"io"
 	"net/http"
 	"time"
@@ -51,11 +50,10 @@ func (b *Bridge) mcp(x *exchange) error {
 
 // mcpError is a refusal of a whole request, as MCP clients expect it.
 func mcpError(_ *exchange, _ int, e *apierror.Error) []byte {
-	body, _ := json.Marshal(map[string]any{"jsonrpc": "2.0", "id": nil, "error": mcpserver.WireError(e)}) // strings always encode
-	return body
+	return mcpserver.ErrorResponse(nil, e)
 }
 
-// ServeMCP serves one MCP client on a stream of lines, with the named services or all. See mcpserver.Hub.ServeStream.
+// ServeMCP serves one MCP client on a stream, with the named services or all. See mcpserver.Hub.ServeStream.
 func (b *Bridge) ServeMCP(ctx context.Context, stream io.ReadWriteCloser, who auth.Principal, names []string, resumed bool) {
 	b.hub.ServeStream(ctx, stream, who, names, resumed)
 }

@@ -152,7 +152,9 @@ paths:
       security: [{}, {mcpToken: []}, {bearer: []}]
       requestBody: {required: true, content: {application/json: {schema: {type: object, required: [jsonrpc]}}}}
       responses:
-        "200": {description: "The request's notifications, and then its response.", content: {text/event-stream: {schema: {type: string}}}}
+        "200":
+          description: The response. It is a stream if notifications or questions come before it, or if it takes over 30 seconds.
+          content: {application/json: {schema: {type: object}}, text/event-stream: {schema: {type: string}}}
         "202": {description: The notification or response was taken.}
         default: {$ref: "#/components/responses/MCPError"}
     get:

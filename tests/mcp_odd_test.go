@@ -2,6 +2,7 @@ package tests
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -166,8 +167,9 @@ func TestAToolsErrorIsNotTakenForALostSession(t *testing.T) {
 			runs.Add(1)
 			w.Header().Set("Content-Type", "application/json")
 			w.WriteHeader(int(call.Get("params.arguments.status").Int()))
-			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%d,"error":{"code":-32602,"message":"invalid session id for %s and %s"}}`,
-				call.Get("id").Int()+call.Get("params.arguments.offset").Int(), r.Header.Get("A-Key"), r.Header.Get("B-Key"))
+			fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%d,"error":{"code":-32005,"message":%q}}`, // the SDK has that code for itself
+				call.Get("id").Int()+call.Get("params.arguments.offset").Int(),
+				cmp.Or(call.Get("params.arguments.message").Str, "invalid session id for "+r.Header.Get("A-Key")+" and "+r.Header.Get("B-Key")))
 		}))
 		m.Config("mcpServers: {odd: {url: 'http://127.0.0.1:7001/mcp', headers: {A-Key: first-0123456789, B-Key: second-0123456789}}}")
 		m.Serve()
@@ -176,6 +178,8 @@ func TestAToolsErrorIsNotTakenForALostSession(t *testing.T) {
 			{`{"status":404}`, "invalid session id"},
 			{`{"status":200,"offset":1000}`, "another call's id"},
 			{`{"status":200}`, "invalid session id"},
+			{`{"status":429,"offset":1000,"message":"slow down"}`, "slow down"},
+			{`{"status":200,"message":"rejected by transport"}`, `"error":"rejected by transport"`},
 		} {
 			m.Contains(m.Execute("odd.run", c[0], mcpToken(m)...).Body, c[1])
 			m.Equal("runs of "+c[0], int(runs.Swap(0)), 1)

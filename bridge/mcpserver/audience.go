@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -35,6 +36,8 @@ type audience struct {
 	// router is the one that tools was made from.
 	router *router.Router
 	tools  map[string]tool
+	// listed has the tools as clients see them.
+	listed map[string]*mcp.Tool
 
 	subscriptions subscriptions
 	// parked holds the calls that wait for a caller's answer, by request state.
@@ -42,7 +45,7 @@ type audience struct {
 }
 
 func newAudience(h *Hub, who auth.Principal, names []string) *audience {
-	a := &audience{hub: h, who: who, names: names, sessions: idleSet[struct{}]{most: maxIdleSessions}}
+	a := &audience{hub: h, who: who, names: names, listed: map[string]*mcp.Tool{}, sessions: idleSet[struct{}]{most: maxIdleSessions}}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	a.server = mcp.NewServer(&mcp.Implementation{Name: "discoverer", Version: version.Version}, &mcp.ServerOptions{
 		Capabilities: everyCapability(),
@@ -133,14 +136,17 @@ func (a *audience) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 				err = fmt.Errorf("the agent failed on this call: %v", cause)
 			}
 			if err != nil {
-				result, err = nil, WireError(err)
+				result, err = nil, wireError(err)
 			}
 		}()
+		growStack()
 		switch method {
 		case "initialize", "server/discover":
 			return a.handshake(ctx, func() (mcp.Result, error) { return next(ctx, method, request) })
 		case "tools/list":
-			err = a.prepareList(ctx, request)
+			if err = a.prepareList(ctx, request); err == nil {
+				return a.listTools(func() (mcp.Result, error) { return next(ctx, method, request) })
+			}
 		case "tools/call":
 			call := request.(*mcp.CallToolRequest)
 			if !a.prepareCall(ctx, call.Params.Name) && a.pinnedServer() != nil {
@@ -158,6 +164,15 @@ func (a *audience) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 		}
 		return next(ctx, method, request)
 	}
+}
+
+// growStack gives a new goroutine the stack that a call needs, while there are few frames to move.
+// Left to grow at the call's deepest point, it took a tenth of the call's time.
+//
+//go:noinline
+func growStack() {
+	var room [12 << 10]byte
+	runtime.KeepAlive(&room)
 }
 
 // handshake answers initialize or server/discover with what the audience's services can do. A pinned server speaks for itself.
@@ -198,12 +213,12 @@ func (a *audience) prepareList(ctx context.Context, request mcp.Request) error {
 		a.hub.Dispatcher.LearnActions(ctx, a.who, a.includes)
 		return nil
 	}
-	ctx, parent, end, err := a.begin(ctx, request)
+	ctx, open, end, err := a.begin(ctx, request)
 	if err != nil {
 		return err
 	}
 	defer end()
-	_, err = a.hub.Dispatcher.AwaitServer(ctx, callTo(a.names[0], parent))
+	_, err = a.hub.Dispatcher.AwaitServer(ctx, callTo(a.names[0], open.parent))
 	return err
 }
 

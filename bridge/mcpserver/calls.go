@@ -32,18 +32,20 @@ func (a *audience) releaseOnceSent(ctx context.Context) func(*dispatch.Call) {
 
 func (a *audience) callTool(ctx context.Context, request *mcp.CallToolRequest, t tool) (*mcp.CallToolResult, error) {
 	release := a.releaseOnceSent(ctx)
-	ctx, parent, end, err := a.begin(ctx, request)
+	ctx, open, end, err := a.begin(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	defer end()
 	given := request.Params
 	arguments := given.Arguments
-	if len(arguments) == 0 || string(arguments) == "null" {
+	if open.arguments != nil {
+		arguments = open.arguments
+	} else if len(arguments) == 0 || string(arguments) == "null" {
 		arguments = json.RawMessage("{}")
 	}
 	run := func(ctx context.Context, caller mcpclient.Caller) (result *mcp.CallToolResult, err error) {
-		c, began := callTo(t.service, parent), time.Now()
+		c, began := callTo(t.service, open.parent), time.Now()
 		defer release(c)
 		if t.onServer {
 			result, err = a.hub.Dispatcher.CallTool(ctx, c, &mcp.CallToolParams{
@@ -57,14 +59,15 @@ func (a *audience) callTool(ctx context.Context, request *mcp.CallToolRequest, t
 	}
 	caller, stateless := callerOf(ctx, request), request.ProtocolVersion() >= mcpclient.StatelessVersion
 	if stateless && (caller.Elicitation != nil && t.onServer || isParkedState(given.RequestState)) {
-		return a.converse(ctx, given, caller, run)
+		result, err := a.converse(ctx, given, caller, run)
+		return open.takeResult(result), err
 	}
 	result, err := run(ctx, caller)
 	if err == nil && !stateless && !onlyElicits(result.InputRequests) {
 		// The SDK would put these to the caller in the agent's name.
 		return nil, apierror.Invalid(t.service, "%s asks for roots or sampling, which the agent does not offer", t.service)
 	}
-	return result, err
+	return open.takeResult(result), err
 }
 
 func outcome(ctx context.Context, result *mcp.CallToolResult, err error) paperclip.Code {
@@ -118,7 +121,7 @@ func (a *audience) invoke(ctx context.Context, c *dispatch.Call, action string, 
 // passOn sends a request about prompts, resources or completions to the pinned server.
 func (a *audience) passOn(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 	release := a.releaseOnceSent(ctx)
-	ctx, parent, end, err := a.begin(ctx, request)
+	ctx, open, end, err := a.begin(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +133,7 @@ func (a *audience) passOn(ctx context.Context, method string, request mcp.Reques
 			"resources/templates/list": new(mcp.ListResourceTemplatesParams),
 		}[method]
 	}
-	c := callTo(a.names[0], parent)
+	c := callTo(a.names[0], open.parent)
 	defer release(c)
 	result, err := a.hub.Dispatcher.SendMCP(ctx, c, params, callerOf(ctx, request))
 	if question, ok := result.(interface{ NeedsInput() bool }); ok && question.NeedsInput() && clientInfoOf(request).ProtocolVersion() < mcpclient.StatelessVersion {
@@ -186,8 +189,14 @@ func callerOf(ctx context.Context, request mcp.Request) (caller mcpclient.Caller
 	return caller
 }
 
-// WireError returns an error as JSON-RPC has it. A server's own stays as it is, and the agent's has its code in data.
-func WireError(err error) error {
+// ErrorResponse returns the refusal of a whole request. id is JSON text.
+func ErrorResponse(id json.RawMessage, err error) []byte {
+	response, _ := json.Marshal(map[string]any{"jsonrpc": "2.0", "id": id, "error": wireError(err)}) // it holds only JSON and strings
+	return response
+}
+
+// wireError returns an error as JSON-RPC has it. A server's own stays as it is, and the agent's has its code in data.
+func wireError(err error) error {
 	if _, ok := errors.AsType[*jsonrpc.Error](err); ok {
 		return err
 	}

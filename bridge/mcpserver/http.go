@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -15,16 +14,6 @@ import (
 	"paperclip-discoverer/internal/dispatch"
 	"paperclip-discoverer/internal/mcpclient"
 )
-
-// requestHeader carries the number of an HTTP request through the SDK, which gives a handler nothing else of it.
-const requestHeader = "Discoverer-Request"
-
-// httpRequest is what a handler needs of the HTTP request that it serves.
-type httpRequest struct {
-	ctx context.Context
-	// parent has the caller, wait and trace of the calls that the request makes.
-	parent *dispatch.Call
-}
 
 // ServeHTTP answers a request to /mcp, or to /s/NAME/mcp when c is pinned. c has the request's body.
 func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request, c *dispatch.Call) {
@@ -43,12 +32,13 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request, c *dispatch.Call
 		// Such a stream has no end of its own, and would hold up the agent's stop.
 		defer context.AfterFunc(a.ctx, cancel)()
 	}
-	number := strconv.FormatUint(h.lastRequest.Add(1), 10)
-	h.requests.Store(number, &httpRequest{ctx, c.Derive()})
-	defer h.requests.Delete(number)
+	open := &openRequest{ctx: ctx, parent: c.Derive(), batch: method == ""}
+	defer h.track(open, r.Header)()
 	r = r.WithContext(ctx)
-	r.Header.Set(requestHeader, number)
-	r.Body = io.NopCloser(bytes.NewReader(c.Body))
+	r.Body = io.NopCloser(bytes.NewReader(a.takeArguments(open, c.Body)))
+	if !open.batch {
+		w = &replyWriter{ResponseWriter: w, request: open}
+	}
 
 	switch id := r.Header.Get(mcpclient.SessionHeader); {
 	case strings.HasPrefix(id, h.runID):
@@ -92,24 +82,4 @@ func (a *audience) useSession(id string) (release func()) {
 		}
 	})
 	return release
-}
-
-// begin returns the context and the parent call of one of the SDK's requests. Call end when it is answered.
-// The context also ends when the HTTP client leaves, since its reply could then reach nobody.
-func (a *audience) begin(ctx context.Context, request mcp.Request) (_ context.Context, parent *dispatch.Call, end func(), err error) {
-	extra := request.GetExtra()
-	if extra == nil || extra.Header == nil {
-		end, err = a.hub.Admit(a.who)
-		return ctx, &dispatch.Call{Principal: a.who}, end, err
-	}
-	open, ok := a.hub.requests.Load(extra.Header.Get(requestHeader))
-	if !ok {
-		return nil, nil, nil, context.Canceled
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(open.(*httpRequest).ctx, cancel)
-	return ctx, open.(*httpRequest).parent, func() {
-		stop()
-		cancel()
-	}, nil
 }

@@ -13,8 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"paperclip-discoverer/internal/auth"
 	"paperclip-discoverer/internal/dispatch"
 	"paperclip-discoverer/paperclip"
@@ -45,7 +43,7 @@ type Hub struct {
 	Options
 	// runID starts the id of every session of this run of the agent.
 	runID string
-	// requests holds the HTTP requests that are open, by number.
+	// requests holds each openRequest, by number.
 	requests    sync.Map
 	lastRequest atomic.Uint64
 	audiences   idleSet[*audience]
@@ -65,7 +63,7 @@ func (h *Hub) join(who auth.Principal, names []string) (_ *audience, leave func(
 	})
 }
 
-// ServeStream serves one client on a stream of lines, as on stdio, until it or ctx ends.
+// ServeStream serves one client until it or ctx ends. It reads each message as a Frame, and writes each as a line.
 // resumed says that the client was connected to an earlier run of the agent, whose tools it may still hold.
 func (h *Hub) ServeStream(ctx context.Context, stream io.ReadWriteCloser, who auth.Principal, names []string, resumed bool) {
 	a, leave := h.join(who, names)
@@ -74,7 +72,9 @@ func (h *Hub) ServeStream(ctx context.Context, stream io.ReadWriteCloser, who au
 	a.sync()
 	stop := context.AfterFunc(ctx, func() { _ = stream.Close() })
 	defer stop()
-	session, err := a.server.Connect(ctx, &mcp.IOTransport{Reader: stream, Writer: stream, MaxLineLength: paperclip.MaxBody + 1<<10}, nil)
+	conn := newStreamConn(a, stream)
+	defer conn.releaseAll()
+	session, err := a.server.Connect(ctx, conn, nil)
 	if err != nil {
 		return
 	}

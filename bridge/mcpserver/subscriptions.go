@@ -60,12 +60,12 @@ func (a *audience) subscribe(ctx context.Context, request *mcp.SubscribeRequest)
 	if a.pinnedServer() == nil {
 		return apierror.Invalid("uri", "there are no resources here").WithRemedy("connect to one MCP server, at /s/NAME/mcp")
 	}
-	ctx, parent, end, err := a.begin(ctx, request)
+	ctx, open, end, err := a.begin(ctx, request)
 	if err != nil {
 		return err
 	}
 	defer end()
-	server, err := a.hub.Dispatcher.AwaitServer(ctx, callTo(a.names[0], parent))
+	server, err := a.hub.Dispatcher.AwaitServer(ctx, callTo(a.names[0], open.parent))
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"maps"
 	"reflect"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"paperclip-discoverer/internal/mcpclient"
 	"paperclip-discoverer/internal/router"
 	"paperclip-discoverer/paperclip"
 	"paperclip-discoverer/registry"
@@ -74,6 +74,7 @@ func (a *audience) sync() *router.Router {
 	for name := range a.tools {
 		if _, ok := tools[name]; !ok {
 			gone = append(gone, name)
+			delete(a.listed, name)
 		}
 	}
 	a.server.RemoveTools(gone...)
@@ -126,33 +127,50 @@ func definitionOf(s *registry.Service, action paperclip.Action) mcp.Tool {
 	return definition
 }
 
+// register gives the SDK's server a tool. The SDK reads a tool's schema anew at each call, only for the arguments
+// that are repeated in headers. So a tool with none of those gets an empty schema there, and listTools puts its own back.
 func (a *audience) register(name string, t tool) {
 	definition := t.definition
 	definition.Name, definition.InputSchema = name, objectSchema(definition.InputSchema)
 	handle := func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		return a.callTool(ctx, request, t)
 	}
+	registered := &mcp.Tool{Name: name, InputSchema: json.RawMessage(`{"type":"object"}`)}
 	defer func() {
 		// The SDK panics at a schema that MCP forbids. The tool is still offered, and its service checks the arguments.
 		if recover() != nil {
 			definition.InputSchema, definition.OutputSchema = objectSchema(nil), nil
-			a.server.AddTool(&definition, handle)
+			a.server.AddTool(registered, handle)
 		}
 	}()
-	a.server.AddTool(&definition, handle)
+	a.listed[name] = &definition
+	if mcpclient.HasHeaderArguments(&definition) {
+		a.server.AddTool(&definition, handle)
+	} else {
+		a.server.AddTool(registered, handle)
+	}
+}
+
+// listTools answers tools/list: the SDK's list, with each tool as clients see it.
+func (a *audience) listTools(list func() (mcp.Result, error)) (mcp.Result, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	result, err := list()
+	if err != nil {
+		return nil, err
+	}
+	tools := result.(*mcp.ListToolsResult).Tools
+	for i, registered := range tools {
+		tools[i] = a.listed[registered.Name]
+	}
+	return result, nil
 }
 
 // objectSchema returns a schema with the type that MCP requires, which many leave out.
-func objectSchema(schema any) any {
-	switch s := schema.(type) {
-	case map[string]any:
-		s = maps.Clone(s)
-		s["type"] = "object"
-		return s
-	case json.RawMessage:
-		if typed, err := sjson.SetBytes(s, "type", "object"); err == nil && gjson.ParseBytes(s).IsObject() {
-			return json.RawMessage(typed)
-		}
+func objectSchema(schema any) json.RawMessage {
+	text, _ := json.Marshal(schema) // what does not encode is no object
+	if typed, err := sjson.SetBytes(text, "type", "object"); err == nil && gjson.ParseBytes(text).IsObject() {
+		return typed
 	}
 	return json.RawMessage(`{"type":"object","properties":{},"additionalProperties":true}`)
 }

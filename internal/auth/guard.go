@@ -1,9 +1,11 @@
 package auth
 
 import (
+	"encoding/binary"
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 )
 
 // Guard says who may use a service whose tools act for the user: an MCP server.
@@ -38,8 +40,17 @@ func (c Principal) originTrusted() bool {
 // Rights returns a key that is equal for two callers only if they may do the same. It holds their tokens.
 func (c Principal) Rights() string {
 	believed := c.Origin != "" && c.originTrusted()
-	c.conn = nil
-	return fmt.Sprintf("%t %#v", believed, c)
+	key := append(make([]byte, 0, 256), byte(c.Trust))
+	for _, flag := range []bool{believed, c.Token, c.MCPToken, c.Control, c.viaExtension, c.ownPage, c.needsToken} {
+		key = strconv.AppendBool(key, flag)
+	}
+	for _, text := range []string{c.Origin, c.shownToken, c.shownMCPToken} {
+		key = append(binary.AppendUvarint(key, uint64(len(text))), text...)
+	}
+	if c.Grants != nil || c.Programs != nil {
+		key = fmt.Appendf(key, "%q %q", c.Grants, c.Programs)
+	}
+	return string(key)
 }
 
 // CanSee reports whether the caller is shown more of a guarded service than that it exists.

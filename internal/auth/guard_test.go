@@ -2,6 +2,7 @@ package auth
 
 import (
 	"errors"
+	"reflect"
 	"testing"
 )
 
@@ -38,5 +39,20 @@ func TestOnlyLeaveOpensAGuardedService(t *testing.T) {
 	}
 	if (Principal{MCPToken: true}).CanUseKeyed("claude") {
 		t.Error("the MCP token opened a service with a stored key")
+	}
+}
+
+func TestEveryFieldOfACallerCountsInItsRights(t *testing.T) {
+	remote := &connection{check: func() error { return errors.New("another machine") }}
+	callers := []Principal{
+		{}, {Origin: "a"}, {Trust: Own}, {Token: true}, {MCPToken: true}, {Control: true}, {Grants: []string{"a"}}, {Programs: map[string]string{"a": ""}},
+		{viaExtension: true}, {ownPage: true}, {needsToken: true}, {shownToken: "a"}, {shownMCPToken: "a"}, {Origin: "a", conn: remote},
+	}
+	rights := map[string]bool{}
+	for _, caller := range callers {
+		rights[caller.Rights()] = true
+	}
+	if want := reflect.TypeFor[Principal]().NumField() + 1; len(rights) != want {
+		t.Errorf("got %d different rights, want %d: each field needs a place in Rights, and a caller here", len(rights), want)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// mcpPath turns its connection into a stream of MCP messages, one to a line.
+// mcpPath turns its connection into a stream of MCP messages: frames to the agent, and lines from it.
 const mcpPath = "/control/mcp"
 
 func (s *Server) serveMCP(w http.ResponseWriter, r *http.Request) (any, error) {

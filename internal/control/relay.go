@@ -16,6 +16,8 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"paperclip-discoverer/bridge/mcpserver"
+	"paperclip-discoverer/internal/rawjson"
 	"paperclip-discoverer/paperclip"
 )
 
@@ -87,31 +89,43 @@ func (r *Relay) waiting() bool {
 }
 
 func (r *Relay) readClient(ctx context.Context, in io.Reader) error {
-	lines := bufio.NewScanner(in)
-	lines.Buffer(nil, paperclip.MaxBody)
-	for lines.Scan() {
-		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
-		if len(line) == 0 {
-			continue
+	for lines := bufio.NewReaderSize(in, 64<<10); ; {
+		line, readErr := readLine(lines)
+		if readErr != nil && !errors.Is(readErr, io.EOF) {
+			return readErr
 		}
-		message, err := jsonrpc.DecodeMessage(line)
-		if err != nil || !json.Valid(line) {
-			r.refuse(jsonrpc.ID{}, jsonrpc.CodeParseError, "each line must be one JSON-RPC message", paperclip.InvalidInput)
-			continue
+		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 {
+			r.send(ctx, line)
 		}
-		request, _ := message.(*jsonrpc.Request)
-		r.send(ctx, request, slices.Concat(line, []byte("\n")))
+		if readErr != nil {
+			return nil
+		}
 	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("a message is larger than %d MiB", paperclip.MaxBody>>20)
-	}
-	return lines.Err()
 }
 
-// send passes on a message of the client's. request is nil for a response.
-func (r *Relay) send(ctx context.Context, request *jsonrpc.Request, line []byte) {
+// readLine is ReadBytes with a limit. A bufio.Scanner would search a long line from its start after each read.
+func readLine(lines *bufio.Reader) ([]byte, error) {
+	var parts [][]byte
+	for size := 0; size < paperclip.MaxBody; {
+		part, err := lines.ReadSlice('\n')
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return slices.Concat(append(parts, part)...), err
+		}
+		parts, size = append(parts, bytes.Clone(part)), size+len(part)
+	}
+	return nil, fmt.Errorf("a message is larger than %d MiB", paperclip.MaxBody>>20)
+}
+
+// send passes on a message of the client's.
+func (r *Relay) send(ctx context.Context, line []byte) {
+	message, err := jsonrpc.DecodeMessage(line)
+	if err != nil || !rawjson.IsObject(line) { // the SDK ignores what follows a message
+		r.refuse(jsonrpc.ID{}, jsonrpc.CodeParseError, "each line must be one JSON-RPC message", paperclip.InvalidInput)
+		return
+	}
+	request, _ := message.(*jsonrpc.Request) // nil for a response
 	isCall := request != nil && request.IsCall()
-	err := r.deliver(ctx, request, line, isCall)
+	err = r.deliver(ctx, request, line, isCall)
 	if err != nil && isCall {
 		r.refuse(request.ID, jsonrpc.CodeInternalError, err.Error(), paperclip.UpstreamUnavailable)
 	}
@@ -148,7 +162,11 @@ func (r *Relay) write(request *jsonrpc.Request, line []byte) (handled bool) {
 	if ended {
 		return false
 	}
-	if _, err := link.stream.Write(line); err != nil {
+	var id jsonrpc.ID
+	if request != nil {
+		id = request.ID
+	}
+	if _, err := link.stream.Write(mcpserver.Frame(id, line)); err != nil {
 		_ = link.stream.Close() // readAgent fails the request
 	}
 	return true
@@ -197,12 +215,12 @@ func (r *Relay) connect(ctx context.Context, mayStart bool) error {
 	r.mu.Unlock()
 	go r.readAgent(ctx, link)
 	for i, m := range setup {
-		line := m.line
+		id, line := m.ID, m.line
 		if m.IsCall() && m.Method != "subscriptions/listen" {
-			line, _ = sjson.SetBytes(bytes.TrimSpace(line), "id", fmt.Sprint(replayID, i)) // it was decoded before
-			line = slices.Concat(line, []byte("\n"))
+			id, _ = jsonrpc.MakeID(fmt.Sprint(replayID, i)) // a string is always one
+			line, _ = sjson.SetBytes(line, "id", id.Raw())  // it was decoded before
 		}
-		_, _ = stream.Write(line) // readAgent notices a broken stream
+		_, _ = stream.Write(mcpserver.Frame(id, line)) // readAgent notices a broken stream
 	}
 	return nil
 }

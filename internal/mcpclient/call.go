@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -49,6 +48,9 @@ type call struct {
 	// running ends when Send is about to return, and reserving is held during Reserve.
 	running   context.Context
 	reserving sync.Mutex
+	// arguments and result are the bulk of a large tool call, which the SDK does not see. The transport sets result.
+	arguments []byte
+	result    atomic.Pointer[largeResult]
 }
 
 // reserve is Reserve for a transport, which may outlive the call. c may be nil.
@@ -79,6 +81,7 @@ func (s *Session) Send(ctx context.Context, params mcp.Params, caller Caller) (m
 		return nil, &upstream.NotDeliveredError{Err: io.EOF}
 	}
 	c := &call{Caller: caller}
+	params = s.withoutArguments(params, c)
 	// A new context, since the SDK keeps values in that of a request which it serves.
 	callCtx, fail := context.WithCancelCause(context.WithValue(context.Background(), callKey{}, c))
 	c.fail = fail
@@ -88,7 +91,7 @@ func (s *Session) Send(ctx context.Context, params mcp.Params, caller Caller) (m
 	detach()
 	end()
 	if err != nil && callCtx.Err() != nil {
-		err = context.Cause(callCtx)
+		err = &transportError{context.Cause(callCtx)}
 	}
 	if s.stdio == nil {
 		time.AfterFunc(drainTime, func() { fail(nil) })
@@ -98,15 +101,18 @@ func (s *Session) Send(ctx context.Context, params mcp.Params, caller Caller) (m
 	if err != nil {
 		return nil, s.classify(c, err)
 	}
+	c.result.Swap(nil).restore(result)
 	return result, nil
 }
 
+// classify returns the error of Send. What the SDK reports beside the connection's failures and the server's errors is about the reply.
 func (s *Session) classify(c *call, err error) error {
+	e, broken := serverError(err), connectionFailed(err)
 	if failed, ok := errors.AsType[*transportError](err); ok {
 		err = failed.cause
 	}
 	refusal, refused := errors.AsType[*RefusalError](err)
-	switch e := serverError(err); {
+	switch {
 	case upstream.Undelivered(err):
 		return err
 	case !c.written.Load():
@@ -115,16 +121,10 @@ func (s *Session) classify(c *call, err error) error {
 		return refusal
 	case e != nil:
 		return &jsonrpc.Error{Code: e.Code, Message: s.secrets.Redact(e.Message), Data: []byte(s.secrets.Redact(string(e.Data)))}
-	case isDecodeError(err):
-		return &RefusalError{Reason: "sent a reply that is not valid MCP"}
+	case broken, errors.Is(err, ErrTooLarge):
+		return err
 	}
-	return err
-}
-
-// isDecodeError reports whether the SDK could not decode a result. It has no type for that.
-func isDecodeError(err error) bool {
-	return slices.ContainsFunc([]string{"unmarshal", "json: ", "content type", "nil content", "base64"},
-		func(words string) bool { return strings.Contains(err.Error(), words) })
+	return &RefusalError{Reason: "sent a reply that is not valid MCP"}
 }
 
 // begin registers a call, and starts passing on its progress. end returns once all of that is passed on.

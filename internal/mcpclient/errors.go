@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"paperclip-discoverer/paperclip"
 )
@@ -28,10 +29,16 @@ type transportError struct{ cause error }
 func (e *transportError) Error() string { return e.cause.Error() }
 
 // serverError returns the JSON-RPC error with which the server answered, or nil.
-// The SDK reports a failure of the transport as a JSON-RPC error too, with a code of its own.
+// The SDK reports a failure of the connection as a JSON-RPC error too, with a code that a server may also use.
 func serverError(err error) *jsonrpc.Error {
-	if e, ok := errors.AsType[*jsonrpc.Error](err); ok && e.Message != "rejected by transport" && e.Message != "connection is closing" {
-		return e
+	if connectionFailed(err) {
+		return nil
 	}
-	return nil
+	e, _ := errors.AsType[*jsonrpc.Error](err)
+	return e
+}
+
+func connectionFailed(err error) bool {
+	_, failed := errors.AsType[*transportError](err)
+	return failed || errors.Is(err, mcp.ErrConnectionClosed)
 }

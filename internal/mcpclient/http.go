@@ -1,6 +1,7 @@
 package mcpclient
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/rand"
 	"errors"
@@ -8,11 +9,13 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"paperclip-discoverer/internal/memory"
 	"paperclip-discoverer/internal/upstream"
@@ -49,7 +52,7 @@ func (t roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, &transportError{&upstream.NotDeliveredError{Err: err}}
 		}
 	}
-	reply, err := t.send(request, message)
+	reply, err := t.send(request, callOf(request.Context()).withArguments(message))
 	if err != nil {
 		return nil, &transportError{err}
 	}
@@ -111,7 +114,7 @@ func (t roundTripper) receive(request *http.Request, message []byte, reply *http
 	contentType := reply.Header.Get("Content-Type")
 	if reply.StatusCode == http.StatusOK && strings.HasPrefix(contentType, "text/event-stream") {
 		if c := callOf(request.Context()); c != nil {
-			reply.Body = &stream{ReadCloser: reply.Body, call: c}
+			reply.Body = newEvents(&stream{ReadCloser: reply.Body, call: c}, message)
 		}
 		return nil
 	}
@@ -125,16 +128,30 @@ func (t roundTripper) receive(request *http.Request, message []byte, reply *http
 		return err
 	case status == http.StatusOK && answersAnother(body, message):
 		return &RefusalError{Reason: "sent a reply that has another call's id"}
-	case status == http.StatusOK && strings.HasPrefix(contentType, "application/json"), status/100 == 2 && len(bytes.TrimSpace(body)) == 0,
+	case status == http.StatusOK && strings.HasPrefix(contentType, "application/json"):
+		reply.Body = io.NopCloser(bytes.NewReader(callOf(request.Context()).takeResult(body, message)))
+		return nil
+	case status/100 == 2 && len(bytes.TrimSpace(body)) == 0,
 		status == http.StatusAccepted:
 		return nil
 	case request.Header.Get(SessionHeader) != "" && lostSession(status, body) && (callOf(request.Context()) == nil || t.refusesPing(request)):
 		t.close()
 		return &upstream.NotDeliveredError{Err: errSessionLost}
 	case isErrorResponse(body) && status != http.StatusUnauthorized && status != http.StatusForbidden && status < http.StatusInternalServerError:
+		asResponse(reply, body, message)
 		return nil
 	}
 	return &RefusalError{Status: reply.StatusCode, Reason: fmt.Sprintf("answers HTTP %d, with no MCP reply", reply.StatusCode)}
+}
+
+// asResponse makes an error that came with a failing status the response to its request.
+// The SDK would mix it with errors of its own, which have the same type.
+func asResponse(reply *http.Response, body, request []byte) {
+	if id := gjson.GetBytes(request, "id"); id.Exists() {
+		body, _ = sjson.SetRawBytes(body, "id", []byte(id.Raw)) // it was decoded before
+		reply.StatusCode, reply.Body = http.StatusOK, io.NopCloser(bytes.NewReader(body))
+		reply.Header.Set("Content-Type", "application/json")
+	}
 }
 
 // lostSession reports whether a server refused a request for its session id. The protocol says 404, and many servers say 400.
@@ -188,4 +205,33 @@ func (s *stream) Read(p []byte) (int, error) {
 		s.call.fail(err)
 	}
 	return n, err
+}
+
+// events passes on a stream line by line, without the bulk of a large result.
+type events struct {
+	io.Closer
+	call    *call
+	request []byte
+	lines   *bufio.Reader
+	unread  []byte
+	err     error
+}
+
+func newEvents(s *stream, request []byte) *events {
+	return &events{Closer: s, call: s.call, request: request, lines: bufio.NewReader(s)}
+}
+
+func (e *events) Read(p []byte) (int, error) {
+	if len(e.unread) == 0 && e.err == nil {
+		e.unread, e.err = e.lines.ReadBytes('\n')
+		if data, ok := bytes.CutPrefix(e.unread, []byte("data:")); ok && e.err == nil && len(data) > memory.SmallBody {
+			e.unread = slices.Concat([]byte("data:"), e.call.takeResult(bytes.TrimSpace(data), e.request), []byte("\n"))
+		}
+	}
+	if len(e.unread) == 0 {
+		return 0, e.err
+	}
+	n := copy(p, e.unread)
+	e.unread = e.unread[n:]
+	return n, nil
 }

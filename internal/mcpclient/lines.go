@@ -57,7 +57,7 @@ func (r *lineReader) endLine() {
 	}
 	line = r.secrets.Bytes(line)
 	start := bytes.IndexByte(line, '{')
-	message, err := jsonrpc.DecodeMessage(line[max(start, 0):])
+	message, err := decode(line[max(start, 0):])
 	switch {
 	case err == nil && len(bytes.Trim(line[:max(start, 0)], " \t\r\ufeff")) == 0:
 		r.deliver(message)
@@ -70,6 +70,16 @@ func (r *lineReader) endLine() {
 			r.failCall(line, &RefusalError{Reason: "sent a reply that is not valid JSON-RPC"})
 		}
 	}
+}
+
+// decode decodes a message. The bulk of a large result is in its response's Extra.
+func decode(text []byte) (jsonrpc.Message, error) {
+	text, large := splitResult(text)
+	message, err := jsonrpc.DecodeMessage(text)
+	if response, ok := message.(*jsonrpc.Response); ok && large != nil {
+		response.Extra = large
+	}
+	return message, err
 }
 
 func (r *lineReader) isNewResult(message jsonrpc.Message) bool {

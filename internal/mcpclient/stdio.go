@@ -110,7 +110,12 @@ func (c *stdioConn) Read(ctx context.Context) (jsonrpc.Message, error) {
 func (c *stdioConn) awaitRoom(message jsonrpc.Message) {
 	if response, ok := message.(*jsonrpc.Response); ok {
 		if waiting, ok := c.calls.Load(response.ID); ok {
-			_ = waiting.(*call).reserve(int64(len(response.Result))) // it fails only once the call has ended
+			size := len(response.Result)
+			if large, ok := response.Extra.(*largeResult); ok {
+				size = large.size
+				waiting.(*call).result.Store(large)
+			}
+			_ = waiting.(*call).reserve(int64(size)) // it fails only once the call has ended
 		}
 	}
 }
@@ -121,6 +126,7 @@ func (c *stdioConn) Write(ctx context.Context, message jsonrpc.Message) error {
 	if err != nil {
 		return err
 	}
+	line = callOf(ctx).withArguments(line)
 	if response, ok := message.(*jsonrpc.Response); ok {
 		c.lines.answered.Store(&response.ID)
 	}
