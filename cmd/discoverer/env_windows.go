@@ -4,6 +4,8 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+
+	"paperclip-discoverer/internal/procgroup"
 )
 
 // assignment sets a variable in PowerShell.
@@ -15,6 +17,9 @@ func assignment(name, value string) string {
 func execProgram(path string, args []string) error {
 	cmd := exec.Command(path, args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if err := procgroup.SetCommandLine(cmd); err != nil {
+		return err
+	}
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return err
 	}

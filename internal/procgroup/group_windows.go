@@ -3,8 +3,6 @@ package procgroup
 import (
 	"fmt"
 	"os/exec"
-	"path/filepath"
-	"strings"
 	"syscall"
 	"unsafe"
 
@@ -26,11 +24,10 @@ func Start(cmd *exec.Cmd) (*Group, error) {
 	g := &Group{job: job}
 	// Suspended, so that it starts nothing before it is in the job.
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NEW_PROCESS_GROUP}
-	if len(cmd.Args) == 3 && strings.EqualFold(strings.TrimSuffix(filepath.Base(cmd.Args[0]), ".exe"), "cmd") && strings.EqualFold(cmd.Args[1], "/c") {
-		// cmd does not read the escapes that Go would add. With /s it strips just these outer quotes.
-		cmd.SysProcAttr.CmdLine = `cmd /s /c "` + cmd.Args[2] + `"`
+	if err = SetCommandLine(cmd); err == nil {
+		err = cmd.Start()
 	}
-	if err = cmd.Start(); err == nil {
+	if err == nil {
 		g.pid = uint32(cmd.Process.Pid)
 		if err = g.assignAndResume(); err != nil {
 			_ = cmd.Process.Kill()

@@ -10,4 +10,5 @@ var (
 	addressInUse     = []syscall.Errno{syscall.EADDRINUSE}
 	outOfDescriptors = []syscall.Errno{syscall.EMFILE, syscall.ENFILE}
 	commandTooLong   = []syscall.Errno{syscall.E2BIG}
+	fileInUse        []syscall.Errno
 )

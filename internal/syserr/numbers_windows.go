@@ -13,4 +13,5 @@ var (
 	addressInUse     = []syscall.Errno{windows.WSAEADDRINUSE, windows.WSAEACCES}
 	outOfDescriptors = []syscall.Errno{windows.WSAEMFILE, windows.WSAENOBUFS, windows.ERROR_TOO_MANY_OPEN_FILES}
 	commandTooLong   = []syscall.Errno{windows.ERROR_FILENAME_EXCED_RANGE}
+	fileInUse        = []syscall.Errno{windows.ERROR_ACCESS_DENIED, windows.ERROR_SHARING_VIOLATION}
 )

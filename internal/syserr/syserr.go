@@ -22,6 +22,9 @@ func OutOfDescriptors(err error) bool { return isAny(err, outOfDescriptors) }
 // CommandTooLong reports that a program's arguments do not fit a command line.
 func CommandTooLong(err error) bool { return isAny(err, commandTooLong) }
 
+// FileInUse reports that Windows refuses to replace a file, as it does while any program has that file open.
+func FileInUse(err error) bool { return isAny(err, fileInUse) }
+
 func isAny(err error, numbers []syscall.Errno) bool {
 	number, ok := errors.AsType[syscall.Errno](err)
 	return ok && slices.Contains(numbers, number)

@@ -100,6 +100,17 @@ func (p *platform) mainJob() {
 	p.Contains(cli("down"), "not running")
 }
 
+// batchFiles starts a program through a file like those that npm installs: npx, and most coding tools, are such files.
+func (p *platform) batchFiles() {
+	discoverer := p.native(filepath.Join(p.Dir, "my programs", "discoverer.exe"))
+	shim := p.native(p.Write("my programs/shim.cmd", "@\"%~dp0service.exe\" %*\r\n"))
+	p.Config("")
+	p.run(discoverer, "start", "--name", "shim", "--", shim, "shim", "a b", "db?x=1&y=2", "", `C:\my notes\`, `c"d`)
+	p.Equal("arguments through a batch file", p.Execute("shim", "{}").Get(`data.args|@pretty:{"width":1000}`).Raw,
+		`["a b", "db?x=1\u0026y=2", "", "C:\\my notes\\", "c\"d"]`+"\n")
+	p.run(discoverer, "down")
+}
+
 func TestWindows(t *testing.T) {
 	testbed.Run(t, func(m *testbed.Machine) {
 		p := &platform{
@@ -115,7 +126,8 @@ func TestWindows(t *testing.T) {
 		m.T.Setenv("WINEDEBUG", "-all")
 		m.T.Setenv("DISCOVERER_HOME", p.native(m.Home))
 		p.mainJob()
-		for _, name := range []string{"syserr", "winuser"} {
+		p.batchFiles()
+		for _, name := range []string{"atomicfile", "syserr", "winuser"} {
 			p.Contains(p.run(p.build(p.env, name, "test", "-c", "./internal/"+name)), "PASS")
 		}
 	})
