@@ -3,14 +3,14 @@ package llm
 import "iter"
 
 const (
-	// maxKept is how many messages and parts, or tools, a List keeps in memory.
-	maxKept = 2048
+	// maxKept is how many messages and parts, or tools, a List keeps in memory. It keeps one more for each textPerKept bytes of text.
+	maxKept, textPerKept = 2048, 512
 	// syntaxPerPiece is about what JSON adds around a message, a part or a tool.
 	syntaxPerPiece = 64
 )
 
-// List is a request's messages or tools. A short one is kept. A long one is read from the caller's body
-// again at each use, since a million short messages would otherwise take many times the body's size.
+// List is a request's messages or tools. One of very many short items is read from the caller's
+// body again at each use, since it would otherwise take many times the body's size. Any other is kept.
 type List[T any] struct {
 	kept []T
 	read func(emit func(*T)) error
@@ -24,13 +24,12 @@ func readList[T any](read func(emit func(*T)) error, count func(*List[T], *T), c
 	err := read(func(item *T) {
 		l.length++
 		count(&l, item)
-		if l.pieces <= maxKept {
+		if l.pieces > maxKept+l.text/textPerKept {
+			l.kept, l.read = nil, read
+		} else if l.read == nil {
 			l.kept = append(l.kept, clone(*item))
 		}
 	})
-	if l.pieces > maxKept {
-		l.kept, l.read = nil, read
-	}
 	return l, err
 }
 

@@ -2,6 +2,7 @@ package rawjson
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -48,6 +49,13 @@ func (w *Writer) Reset() { w.buffer, w.last = w.buffer[:0], 0 }
 func (w *Writer) Recycle() {
 	bufpool.Put(w.borrowed)
 	*w = Writer{borrows: true}
+}
+
+// Grow makes room for that many more bytes, if they are many. A buffer that grows by steps leaves four times its size as garbage.
+func (w *Writer) Grow(size int) {
+	if size > bufpool.Size && !w.measuring {
+		w.buffer = slices.Grow(w.buffer, size)
+	}
 }
 
 // Raw appends the program's own syntax as it is.
@@ -121,6 +129,7 @@ func (w *Writer) String(plain string) *Writer { return w.Raw(`"`).Escaped(plain)
 // Escaped appends plain text inside a string that is open.
 func (w *Writer) Escaped(plain string) *Writer {
 	const hex = "0123456789abcdef"
+	w.Grow(len(plain) + len(plain)/16)
 	start := 0
 	for i := range len(plain) {
 		c := plain[i]
@@ -163,8 +172,9 @@ func (w *Writer) Unquoted(v Value) bool {
 // RepairSurrogates replaces, in place, each escape that is half of a UTF-16 pair by that of U+FFFD.
 // JavaScript writes one where it cut a string inside an emoji, and llama.cpp refuses the whole body for it.
 func RepairSurrogates(json []byte) {
+	// code returns 0 at once for most escapes that are no surrogate: Python writes one for each character outside ASCII.
 	code := func(i int) rune {
-		if i+6 > len(json) || json[i] != '\\' || json[i+1] != 'u' {
+		if i+6 > len(json) || json[i] != '\\' || json[i+1] != 'u' || json[i+2]|0x20 != 'd' {
 			return 0
 		}
 		n, _ := strconv.ParseUint(View(json[i+2:i+6]), 16, 16)

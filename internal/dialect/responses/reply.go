@@ -102,6 +102,11 @@ func (r *response) Write(e llm.Event) {
 	case llm.ToolCall:
 		r.addCall(e.Call)
 	case llm.End:
+		// The last four events each repeat the open item, and the very last also the others.
+		const framing = 4 << 10
+		open := len(r.text.Bytes()) + len(r.logprobs.Bytes()) + framing
+		r.out.Grow(4*open + len(r.items.Bytes()) + len(r.head))
+		r.items.Grow(open)
 		r.finish(e.Ending)
 		r.lifecycle("response."+statusOf(e.Ending), e.Ending)
 		if e.Ending.Reason == llm.Failed {
