@@ -77,12 +77,17 @@ func ollamaList(loadedOnly bool) handler {
 		models := []ollamaModel{}
 		for _, c := range candidates {
 			callable := c.Model.Type == runtimes.ChatModel || c.Model.Type == runtimes.EmbeddingModel
-			if _, own := runtimes.FindModel(c.Service.Models, c.Model.Name); callable && (!loadedOnly || c.Model.Loaded && own) {
+			if callable && (!loadedOnly || c.Model.Loaded && !isAlias(c)) {
 				models = append(models, ollamaModelOf(c))
 			}
 		}
 		return x.sendJSON(map[string]any{"models": models})
 	})
+}
+
+func isAlias(c router.Candidate) bool {
+	_, own := runtimes.FindModel(c.Service.Models, c.Model.Name)
+	return !own
 }
 
 // ollamaShow answers from the registry. It has no Modelfile, template or path, which are not a caller's to read.
