@@ -42,6 +42,7 @@ func main() {
 		{"memory", memory},
 		{"reaction", reaction},
 		{"scale", scale},
+		{"features", features},
 		{"list", list},
 		{"paired", paired},
 		{"tools", tools},
