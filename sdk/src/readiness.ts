@@ -74,11 +74,14 @@ export function serviceReadiness({ status, hint, services, registry }: Snapshot,
   }
 }
 
-/** Whether a chat could be answered: by the named service, else by one that has `model`, else by any model server. */
+/** Whether a chat could be answered: by the named service, else by one that has `model`, else by the default model's, else by any model server. */
 export function chatReadiness(snapshot: Snapshot, wanted: string | undefined, model: string | undefined): Readiness {
   if (!snapshot.registry || wanted) return serviceReadiness(snapshot, wanted, true);
   const owners = snapshot.services.filter(({ name, models }) => model?.startsWith(`${name}/`) || models.some((listed) => listed.name === model || listed.name === `${model}:latest`));
   if (owners.length > 0) return readinessOf(owners, "", () => false);
+  // The agent keeps its default model while that one's server is down, so another server is no help. A prompt action's route names it.
+  const ofDefault = model && model !== "default" ? undefined : snapshot.registry.routes?.find((route) => route.model)?.service;
+  if (ofDefault) return readinessOf(snapshot.services.filter(({ name }) => name === ofDefault), "", () => false);
   const servers = snapshot.services.filter((service) => !service.named_only && isModelServer(service));
   return readinessOf(servers, "No model server is running yet.");
 }

@@ -73,10 +73,11 @@ export const service = (name: string, more: Partial<Service> = {}): Service => (
 });
 
 /** The real client over a fake agent, for orders of events that a real agent cannot be made to produce. */
-export function fakeAgent(services: Service[] = []) {
+export function fakeAgent(services: Service[] = [], prompts: { action: string; service: string; model: string }[] = []) {
   const calls: FakeCall[] = [];
   const watches: FakeCall[] = [];
-  const registry = () => ({ protocol: "paperclip-discovery", services, routes: services.flatMap(({ name, actions }) => actions.map((action) => ({ action: action.name, service: name }))) });
+  const declared = () => services.flatMap(({ name, actions }) => actions.map((action) => ({ action: action.name, service: name })));
+  const registry = () => ({ protocol: "paperclip-discovery", services, routes: [...declared(), ...prompts] });
   let down = false;
   const sendRegistry = (watch: FakeCall) => watch.write(`data: ${JSON.stringify(registry())}\n\n`);
   const send = (call: Call) => {

@@ -57,6 +57,13 @@ test("server rendering, then hydration: no mismatch, one subscription, one gener
   await expect.poll(() => agent.watches[0]?.cancelled).toBe(true);
 });
 
+test("a chat is not ready while its default model's server is down, though another is up", async () => {
+  const having = (name: string, status: "stopped" | "healthy") => service(name, { kind: "ollama", status, models: [{ name: `of-${name}`, type: "chat", loaded: false }] });
+  const agent = fakeAgent([having("first", "stopped"), having("second", "healthy")], [{ action: "chat", service: "first", model: "of-first" }]);
+  const { now } = mount(agent, () => [useChat(), useChat({ model: "of-second" })].map(({ status, hint }) => `${status} ${hint}`));
+  await expect.poll(now).toEqual(["no-service first has stopped.", "ready "]);
+});
+
 test("a chat is not ready while the only healthy service has no models", async () => {
   const agent = fakeAgent([service("stats")]);
   const { now } = mount(agent, () => [useChat(), useAgent({ tools: {} }), usePaperclip()].map(({ status, hint }) => `${status} ${hint}`));

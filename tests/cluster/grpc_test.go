@@ -21,7 +21,10 @@ func TestTemporalsMethodsAreActions(t *testing.T) {
 	program := grpcProgram(t)
 	testbed.Run(t, func(m *testbed.Machine) {
 		const metrics = "http://127.0.0.1:7244/metrics"
-		temporal := m.Start(outsider(m, "temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--metrics-port", "7244"))
+		startTemporal := func() *testbed.Process {
+			return m.Start(outsider(m, "temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--metrics-port", "7244"))
+		}
+		temporal := startTemporal()
 		temporal.Await("Server:")
 		m.Serve()
 		m.CLI("start", "--mcp", "--name", "temporal", "--", program, "127.0.0.1:7233")
@@ -63,6 +66,13 @@ func TestTemporalsMethodsAreActions(t *testing.T) {
 		m.Until("Temporal counts the poll as cancelled", cancelled)
 
 		temporal.Stop()
-		m.Contains(failure("GetSystemInfo", "{}"), "UNAVAILABLE")
+		m.CLI("rescan")
+		m.Await("temporal", "unhealthy")
+		waiting := m.Start(m.Command(command("GetSystemInfo", "{}")...))
+		waiting.Await("Waiting for temporal")
+		waiting.Await("127.0.0.1:7233 cannot be reached")
+		startTemporal()
+		m.Await("temporal", "healthy")
+		waiting.Await("serverVersion")
 	})
 }
