@@ -8,6 +8,7 @@ await build({
   entryPoints: {
     "chrome/worker": "src/worker/index.ts",
     "chrome/content": "src/content.ts",
+    "chrome/frame": "src/frame.ts",
     "chrome/page": "src/page.ts",
     "chrome/popup": "src/popup/index.tsx",
     "status/status": "src/status/index.tsx",

@@ -4,9 +4,11 @@
 package tunnel
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"sync"
 	"time"
@@ -36,6 +38,9 @@ type Server struct {
 	Recheck func(auth.Principal) error
 	// Stall is how long a client may take nothing from its socket before it is dropped.
 	Stall time.Duration
+
+	// buffers hold a message while its frames are handed out. An idle connection keeps none.
+	buffers sync.Pool
 
 	mu      sync.Mutex
 	pairing Pairing
@@ -89,23 +94,46 @@ type connection struct {
 func (c *connection) read(ctx context.Context) error {
 	for {
 		// Serve closes the socket when ctx ends, which is cheaper than a watcher per message.
-		format, message, err := c.socket.Read(context.Background())
+		format, message, err := c.socket.Reader(context.Background())
 		if err != nil {
 			return err
 		}
 		// A text message only keeps the extension's worker alive.
-		for format == websocket.MessageBinary && len(message) > 0 {
-			var f frame
-			if f, message, err = cutFrame(message); err == nil {
-				err = c.receive(ctx, f)
-			}
-			if err != nil {
-				return fmt.Errorf("%w: %w", errBadFrame, err)
-			}
+		if format == websocket.MessageText {
+			_, err = io.Copy(io.Discard, message)
+		} else {
+			err = c.readFrames(ctx, message)
+		}
+		if err != nil {
+			return err
 		}
 	}
 }
 
+func (c *connection) readFrames(ctx context.Context, source io.Reader) error {
+	buffer, ok := c.server.buffers.Get().(*bytes.Buffer)
+	if !ok {
+		buffer = new(bytes.Buffer)
+	}
+	defer c.server.buffers.Put(buffer)
+	buffer.Reset()
+	if _, err := buffer.ReadFrom(source); err != nil {
+		return err
+	}
+	for message := buffer.Bytes(); len(message) > 0; {
+		f, rest, err := cutFrame(message)
+		if err == nil {
+			err = c.receive(ctx, f)
+		}
+		if err != nil {
+			return fmt.Errorf("%w: %w", errBadFrame, err)
+		}
+		message = rest
+	}
+	return nil
+}
+
+// receive must not keep the payload, whose buffer is used again.
 func (c *connection) receive(ctx context.Context, f frame) error {
 	c.mu.Lock()
 	e, open := c.exchanges[f.id], len(c.exchanges)

@@ -1,10 +1,30 @@
-// How a page, the content script and the popup reach the worker.
+// How a page, the content script and the popup reach the worker: over a runtime port.
+//
+// Chrome copies a runtime port's messages through the browser process, at about four times the cost of a MessagePort.
+// So a page that moves a large body gets a MessageChannel to the worker. Only a frame of the extension's can carry one there:
+//
+//  1. The worker sends a `Ticket` on the runtime port, whose origin the browser has told it.
+//  2. The content script gives the ticket and one end of a channel to the frame, which passes both to the worker.
+//  3. Each side sends `switched` on the runtime port, and all later messages on the channel. The other side starts
+//     to read the channel only then, which keeps the messages in order.
+//
+// The runtime port stays open, since its end is how each side learns that the other has gone. Where the frame
+// cannot load, it goes on carrying everything.
 import { type ErrorCode, interrupted } from "../../sdk/src/errors.js";
 import type { Bytes } from "../../sdk/src/tunnel/frames.js";
 
 /** Events on `window` between a page and its content script. Unlike `postMessage`, they do not reach the page's own message listeners. */
 export const toExtension = "paperclip:to-extension";
 export const toPage = "paperclip:to-page";
+/** A MessageEvent that hands the page its end of the channel. */
+export const channelEvent = "paperclip:channel";
+
+/** A random name, good for one use, by which the worker tells which page a channel belongs to. */
+export interface Ticket {
+  ticket: string;
+}
+
+export const switched = "switched";
 
 /** Why all open exchanges have failed. A plain object, as it crosses into the page's world. */
 export interface LinkError {
@@ -12,8 +32,8 @@ export interface LinkError {
   message: string;
 }
 
-/** Carries tunnel messages to the worker, over a port that is opened when needed: an idle worker should stop. */
-export function linkToWorker(receive: (message: Bytes | LinkError) => void): (message: Bytes) => void {
+/** Carries messages to the worker, over a port that is opened when needed: an idle worker should stop. */
+export function linkToWorker<Message = Bytes>(receive: (message: Message | LinkError) => void): (message: Message) => void {
   let port: chrome.runtime.Port | undefined;
 
   function drop(why: string): void {

@@ -1,12 +1,14 @@
 import { runAgent, type RunnableTool, type TurnLine } from "./agent.js";
-import { fromResponse, messageOf, PaperclipError, toError, toResponse } from "./errors.js";
+import type { Connect } from "./connector.js";
+import { streamWithDeadline, withDeadline } from "./deadline.js";
+import { encodePayload, encodeText } from "./encode.js";
+import { fromResponse, toError, toResponse } from "./errors.js";
 import { ensureOk, readJson, readTurn } from "./replies.js";
 import { findService, isUrl } from "./readiness.js";
 import { addServiceTools } from "./service-tools.js";
 import { type Call, discoveryPath, abortable, reservedRoute } from "./transport.js";
-import type { AgentRequest, AgentStep, CallOptions, ChatChunk, ChatRequest, JsonText, Payload, Registry, Service, Snapshot } from "./types.js";
+import type { AgentRequest, AgentStep, CallOptions, ChatChunk, ChatRequest, Payload, Registry, Service, Snapshot } from "./types.js";
 import { Watch } from "./watch.js";
-import type { Connect } from "./connector.js";
 
 /** A client of the agent. No method ever sends a call twice, and none needs `this`. */
 export interface Client {
@@ -45,7 +47,7 @@ export function createClientWith(connect: Connect): Client {
   }
 
   async function post(route: string, json: string, { service, wait }: CallOptions, signal: AbortSignal | undefined): Promise<Response> {
-    const body = new TextEncoder().encode(json);
+    const body = encodeText(json);
     const name = service && isUrl(service) ? findService(await list(signal), service).name : service;
     const headers: Call["headers"] = [["content-type", "application/json"]];
     if (wait !== undefined) headers.push(["x-paperclip-wait", String(Math.ceil(wait))]);
@@ -94,56 +96,4 @@ export function createClientWith(connect: Connect): Client {
     chat: (request, options = {}) => streamWithDeadline(options, (signal) => turn<ChatChunk>("/v1/chat", request, options, signal)),
     agent: (request, options = {}) => streamWithDeadline(options, (signal) => agent(request, options, signal)),
   };
-}
-
-export function encodePayload(payload: Payload): JsonText {
-  if (typeof payload !== "string") return JSON.stringify(payload) as JsonText;
-  try {
-    // The text goes into the envelope as it is, so it must be exactly one value.
-    if (JSON.parse(payload) instanceof Object) return payload;
-  } catch (cause) {
-    throw new PaperclipError("INVALID_INPUT", `A payload that is a string must be a JSON object: ${messageOf(cause)}`, { cause });
-  }
-  throw new PaperclipError("INVALID_INPUT", "A payload that is a string must be a JSON object.");
-}
-
-/** The longest delay that a timer takes; a longer one would fire at once. */
-const maxTimerDelay = 2 ** 31 - 1;
-
-/** Combines a call's signal and timeout into one signal. `toThrown` maps a failure to the error that the call throws. */
-function deadline({ signal: given, timeout }: CallOptions) {
-  const timeoutController = new AbortController();
-  const expire = () => timeoutController.abort(new PaperclipError("TIMEOUT", `The call did not finish within ${String(timeout)} ms, and was cancelled.`));
-  const timer = timeout === undefined ? undefined : setTimeout(expire, Math.min(timeout, maxTimerDelay));
-  const signal = timeout === undefined ? given : AbortSignal.any(given ? [given, timeoutController.signal] : [timeoutController.signal]);
-  return {
-    signal,
-    release: () => clearTimeout(timer),
-    toThrown: (failure: unknown): unknown => (signal?.aborted ? signal.reason : toError(failure)),
-  };
-}
-
-async function withDeadline<T>(options: CallOptions, work: (signal: AbortSignal | undefined) => Promise<T>): Promise<T> {
-  const { signal, release, toThrown } = deadline(options);
-  try {
-    return await work(signal);
-  } catch (failure) {
-    throw toThrown(failure);
-  } finally {
-    release();
-  }
-}
-
-async function* streamWithDeadline<T>(options: CallOptions, work: (signal: AbortSignal | undefined) => AsyncIterable<T>): AsyncGenerator<T, void> {
-  const { signal, release, toThrown } = deadline(options);
-  try {
-    for await (const item of work(signal)) {
-      signal?.throwIfAborted();
-      yield item;
-    }
-  } catch (failure) {
-    throw toThrown(failure);
-  } finally {
-    release();
-  }
 }

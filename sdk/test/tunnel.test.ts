@@ -68,3 +68,14 @@ test("a message that is cut anywhere inside a frame is refused", async () => {
   for (let size = 1; size < whole.length; size++) expect(() => decode(whole.subarray(0, size))).toThrow(RangeError);
   expect(decode(whole)).toHaveLength(1);
 });
+
+test("a forwarded message gets the new id, and comes after the frames that were waiting", () => {
+  const messages: Bytes[] = [];
+  const batcher = new FrameBatcher((message) => messages.push(message));
+  batcher.add(Kind.data, 1, new Uint8Array([7, 8]));
+  batcher.add(Kind.end, 1);
+  batcher.flush();
+  batcher.add(Kind.head, 2);
+  batcher.forward(messages.shift()!, 2);
+  expect(messages.flatMap(decode).map(({ kind, id, payload }) => [kind, id, ...payload])).toEqual([[Kind.head, 2], [Kind.data, 2, 7, 8], [Kind.end, 2]]);
+});

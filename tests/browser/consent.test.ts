@@ -4,9 +4,8 @@ import type { Page } from "playwright-core";
 import { expect, test } from "vitest";
 import { Browser } from "./support/chromium.js";
 import { agentWithTalker, startService, tempDir } from "./support/machine.js";
-import { localSite, otherPublicSite, publicSite, serveSites } from "./support/site.js";
+import { localSite, otherPublicSite, publicSite, serveSites, strictCsp } from "./support/site.js";
 
-const strict = "csp=default-src 'none'; script-src 'self'; connect-src 'self'; require-trusted-types-for 'script'";
 const echo = (page: Page, service?: string) => page.evaluate((service) => window.paperclip!.execute("echo", { n: 1 }, { service }).catch(kit.codeOf), service);
 
 /** Every way in which a page could notice the extension. */
@@ -17,7 +16,7 @@ const traces = (page: Page, id: string) =>
       global: "paperclip" in window,
       patched: !String(fetch).includes("fetch"),
       answered: (await (await fetch("/_paperclip-discovery")).text()).includes("paperclip-discovery"),
-      files: (await readable("manifest.json")) || (await readable("pairing.json")),
+      files: (await Promise.all(["manifest.json", "pairing.json", "frame.html"].map(readable))).includes(true),
     };
   }, id);
 const none = { global: false, patched: false, answered: false, files: false };
@@ -27,7 +26,7 @@ test("an https site under a strict CSP sees nothing before consent, works after,
   await serveSites();
   const browser = await Browser.launch(await agent.extension());
   const id = await browser.extensionId();
-  const page = await browser.open(`${publicSite}/kit?${strict}`);
+  const page = await browser.open(`${publicSite}/kit?${strictCsp}`);
   expect(await traces(await browser.open(`${publicSite}/kit`), id)).toEqual(none);
   await page.evaluate(() => kit.watch());
   await expect.poll(() => page.evaluate(() => kit.seen())).toBe("unreachable");
@@ -37,7 +36,7 @@ test("an https site under a strict CSP sees nothing before consent, works after,
   expect(await echo(page)).toEqual({ n: 1 });
   expect(await page.evaluate(async () => JSON.stringify(await window.paperclip!.services()))).not.toMatch(/pid|127\.0\.0\.1|3002/);
   expect(await traces(await browser.open(`${otherPublicSite}/kit`), id)).toEqual(none);
-  const later = await browser.open(`${publicSite}/later?${strict}`);
+  const later = await browser.open(`${publicSite}/later?${strictCsp}`);
   expect(await later.evaluate(() => kit.hadExtensionAtFirst)).toBe(true);
 
   await page.evaluate(() => kit.listen("hold"));

@@ -64,7 +64,7 @@ test("a page that reads a 10 MB result slowly holds up the agent, and fills neit
   const worker = await Session.attach((await findTarget("/worker.js"))!);
   const reading = await page.evaluateHandle(async () => {
     const state = { arrived: 0, read: 0 };
-    addEventListener("paperclip:to-page", (event) => (state.arrived += (event as CustomEvent<Uint8Array>).detail.length));
+    (await kit.switchToChannel()).addEventListener("message", ({ data }: MessageEvent<Uint8Array>) => (state.arrived += data.length));
     const response = await fetch("/_paperclip/api/v1/execute", { method: "POST", body: '{"action":"big","payload":{"length":10000000}}' });
     return { state, reader: response.body!.getReader() };
   });
@@ -77,6 +77,7 @@ test("a page that reads a 10 MB result slowly holds up the agent, and fills neit
     }, until);
     await worker.send("HeapProfiler.collectGarbage");
     const { usedSize, backingStorageSize } = await worker.send<{ usedSize: number; backingStorageSize: number }>("Runtime.getHeapUsage");
+    expect(ahead).toBeGreaterThan(0);
     expect(ahead).toBeLessThan(2.2 * 2 ** 20);
     expect(usedSize + backingStorageSize).toBeLessThan(4 * 2 ** 20);
   }
@@ -124,13 +125,14 @@ test("a program on the agent's port that lacks the secret gets no proof and no c
   expect(heard.join()).not.toContain("private");
 });
 
-test("a page that outlives the extension is told to reload, and the SDK finds another way", async () => {
+test.each(["runtime port", "channel"])("a page that outlives the extension is told to reload, and the SDK finds another way: on the %s", async (link) => {
   const { agent } = await agentWithTalker();
   await serveSites();
   const browser = await Browser.launch(await agent.extension());
   const page = await browser.open(`${localSite}/kit`);
   await page.evaluate(() => kit.watch());
   await expect.poll(() => page.evaluate(() => kit.paperclip.snapshot().way)).toBe("extension");
+  if (link === "channel") await page.evaluate(async () => void (await kit.switchToChannel()));
   await (await browser.worker()).evaluate(() => void setTimeout(() => chrome.runtime.reload()));
   await expect.poll(() => page.evaluate(() => kit.paperclip.snapshot().way)).toBe("direct");
   expect(await page.evaluate(() => window.paperclip!.execute("echo").catch(String))).toContain("Reload this page");

@@ -7,6 +7,7 @@ import { fixture } from "./support/paths.js";
 import { localSite, serveSites } from "./support/site.js";
 
 const running = async (script: string) => (await findTarget(script)) !== undefined;
+const switchToChannel = (page: Session) => page.evaluate(async () => void (await kit.switchToChannel()));
 
 test("a first token after 45 s reaches a hidden tab, and then the idle worker stops", { timeout: 240_000 }, async () => {
   const { agent, talker } = await agentWithTalker();
@@ -18,6 +19,7 @@ test("a first token after 45 s reaches a hidden tab, and then the idle worker st
   await Session.open(`${localSite}/in-front`);
   await expect.poll(() => page.evaluate(() => document.hidden)).toBe(true);
 
+  await switchToChannel(page);
   await page.evaluate(() => kit.listen("late"));
   await expect.poll(() => [talker.said("asked late"), silent.clients.size]).toEqual([1, 1]);
   await setTimeout(45_000); // the model's delay, which is what is tested
@@ -30,12 +32,13 @@ test("a first token after 45 s reaches a hidden tab, and then the idle worker st
   expect(await page.evaluate(() => kit.paperclip.execute("echo", { n: 1 }))).toEqual({ n: 1 });
 });
 
-test("when the worker is stopped in mid-call, the call fails clearly and watches resume", async () => {
+test.each(["runtime port", "channel"])("when the worker is stopped in mid-call, the call fails clearly and watches resume: on the %s", async (link) => {
   const { agent, talker } = await agentWithTalker();
   await serveSites();
   await launchBare([await agent.extension()]);
   const page = await Session.open(`${localSite}/kit`);
   await page.evaluate(() => [kit.watch(), kit.listen("hold")]);
+  if (link === "channel") await switchToChannel(page);
   const held = page.evaluate(() => kit.paperclip.execute("hold").catch(String));
   await expect.poll(async () => [await page.evaluate(() => kit.heard), talker.said("ran hold")]).toEqual([["one"], 1]);
 
@@ -46,15 +49,21 @@ test("when the worker is stopped in mid-call, the call fails clearly and watches
   startService("talker", 3003, { NAME: "second" });
   await expect.poll(() => page.evaluate(() => kit.seen())).toEqual(["second", "talker"]);
   expect([talker.said("ran hold"), talker.said("asked hold")]).toEqual([1, 1]);
+  await switchToChannel(page);
 });
 
-test.each(["extension", "direct"])("back and forward: the restored page's call has ended, and it works again by the way: %s", async (way) => {
+test.each([
+  ["extension", "runtime port"],
+  ["extension", "channel"],
+  ["direct", "socket"],
+])("back and forward: the restored page's call has ended, and it works again by the way: %s, on the %s", async (way, link) => {
   const { agent, talker } = await agentWithTalker();
   await serveSites();
   await launchBare(way === "extension" ? [await agent.extension()] : []);
   const page = await Session.open(`${localSite}/kit`);
   await page.evaluate(() => [kit.watch(), kit.listen("hold")]);
   await expect.poll(() => page.evaluate(() => kit.heard)).toEqual(["one"]);
+  if (link === "channel") await switchToChannel(page);
 
   await page.send("Page.navigate", { url: `${localSite}/next` });
   await expect.poll(() => talker.said("left hold")).toBe(1);

@@ -1,17 +1,17 @@
 // The extension's worker: it decides which pages may use the agent, and carries their calls.
-import type { Bytes } from "../../../sdk/src/tunnel/frames.js";
 import { createRelayClient } from "../client.js";
 import type { Change } from "../sites.js";
 import { Badge } from "./badge.js";
+import { Connection } from "./connection.js";
 import { Consent } from "./consent.js";
 import { Relay } from "./relay.js";
 
 /** The connected pages. One that loses its grant has its badge cleared. */
-const pages = new Set<{ tabId: number; origin: string }>();
+const pages = new Map<Connection, { tabId: number; origin: string }>();
 
 const consent: Consent = new Consent(() => {
   relay.enforce();
-  for (const { tabId, origin } of pages) if (!consent.grantOf(origin)) badge.clear(tabId);
+  for (const { tabId, origin } of pages.values()) if (!consent.grantOf(origin)) badge.clear(tabId);
 });
 const relay = new Relay(consent);
 const { client } = createRelayClient((post) => {
@@ -28,20 +28,24 @@ function originOf({ origin, frameId }: chrome.runtime.MessageSender = {}): strin
 
 chrome.runtime.onConnect.addListener((port) => {
   const page = { tabId: port.sender?.tab?.id ?? -1, origin: originOf(port.sender) };
+  const connection = new Connection(port, (message) => void receive(message).catch(drop));
   const { receive, detach } = relay.attach({
     origin: page.origin,
-    post: (message) => port.postMessage(message),
+    post: (message) => connection.post(message),
     onActivity: page.origin ? badge.follow(page.tabId) : undefined,
   });
   const drop = () => {
     void chrome.runtime.lastError; // a page that went into the back/forward cache is no error
-    pages.delete(page);
+    pages.delete(connection);
     detach();
-    port.disconnect();
+    connection.close();
   };
-  pages.add(page);
-  port.onMessage.addListener((message: Bytes) => void receive(message).catch(drop));
+  pages.set(connection, page);
   port.onDisconnect.addListener(drop);
+});
+
+addEventListener("message", ({ data: ticket, ports: [channel] }) => {
+  if (channel) for (const connection of pages.keys()) connection.redeem(ticket, channel);
 });
 
 chrome.runtime.onMessage.addListener((change: Change, sender, reply) => {

@@ -15,6 +15,7 @@ export type Activity = "call" | "change";
 export interface PageLink {
   /** As the browser reports it. Nothing that the page sends can change it. */
   origin: string;
+  /** It may take over the message's buffer. */
   post: (message: Bytes) => void;
   onActivity?: (activity: Activity) => void;
 }
@@ -130,14 +131,19 @@ export class Relay {
   }
 
   #fromAgent(message: Bytes): void {
-    for (const { kind, id, payload } of decode(message)) {
+    const frames = decode(message);
+    const firstId = frames[0]?.id ?? 0;
+    // A large message for one exchange is forwarded as it is, since batching would only copy it.
+    const sole = message.length > maxPayload && frames.every(({ id }) => id === firstId) ? this.#exchanges.get(firstId) : undefined;
+    for (const { kind, id, payload } of frames) {
       const exchange = this.#exchanges.get(id);
       if (!exchange) continue;
-      exchange.page.batcher.add(kind, exchange.pageId, payload);
+      if (!sole) exchange.page.batcher.add(kind, exchange.pageId, payload);
       if (kind === Kind.credit) exchange.credit += decodeCredit(payload);
       else if (kind === Kind.end || kind === Kind.cancel) this.#remove(exchange);
       else if (exchange.watching) exchange.page.onActivity?.("change");
     }
+    sole?.page.batcher.forward(message, sole.pageId);
   }
 
   #cancel(exchange: Exchange, error?: PaperclipError): void {

@@ -1,5 +1,6 @@
 import { useCallback, useEffect } from "react";
-import { type Client, encodePayload } from "../client.js";
+import type { Client } from "../client.js";
+import { encodePayload } from "../encode.js";
 import { interrupted, PaperclipError, toError } from "../errors.js";
 import { actionReadiness, type Readiness } from "../readiness.js";
 import type { CallOptions, JsonText, Payload } from "../types.js";

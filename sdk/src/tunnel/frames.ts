@@ -77,6 +77,14 @@ export class FrameBatcher {
     this.#size += headerSize + payload.length;
   }
 
+  /** Posts a whole message in its own buffer, after the waiting frames, with `id` in place of each frame's. */
+  forward(message: Bytes, id: number): void {
+    this.flush();
+    const fields = view(message);
+    for (let at = 0; at < message.length; at += headerSize + fields.getUint32(at + 5)) fields.setUint32(at + 1, id);
+    this.#post(message);
+  }
+
   flush(): void {
     if (this.#size === 0) return;
     const message = new Uint8Array(this.#size);

@@ -11,6 +11,9 @@ export const localSite = "http://localhost:5180";
 export const publicSite = "https://app.example:8443";
 export const otherPublicSite = "https://app.example:8444";
 
+/** A query that gives a page a strict content security policy. */
+export const strictCsp = "csp=default-src 'none'; script-src 'self'; connect-src 'self'; require-trusted-types-for 'script'";
+
 /**
  * Serves the same pages on a loopback origin and on two public ones: the built example app at /,
  * and the SDK as `kit` at /kit. Any other path answers with HTML and 200, as a dev server does.
@@ -23,6 +26,7 @@ export async function serveSites(): Promise<{ requests: string[] }> {
     .use((request, response, next) => {
       requests.push(`${request.method} ${request.url}`);
       if (typeof request.query.csp === "string") response.set("content-security-policy", request.query.csp);
+      if ("isolated" in request.query) response.set({ "cross-origin-opener-policy": "same-origin", "cross-origin-embedder-policy": "require-corp" });
       next();
     })
     .get("/kit.js", (_, response) => response.sendFile("kit.js", { root: built }))
