@@ -220,6 +220,21 @@ test("the snippet follows the picker back to the default model, and a half-typed
   await status.field("tags").fill('["half');
   await status.part("Try it").getByRole("radio", { name: "JSON" }).click();
   expect([await status.field("tags").inputValue(), await status.hasFocus("tags")]).toEqual(['["half', true]);
+
+  await status.open(/^echo/);
+  await status.field("Payload").waitFor();
+  await status.choose("Chat");
+  await status.open(/^tag/);
+  expect(await status.field("tags").evaluate((input: HTMLTextAreaElement) => [input.value, input.validationMessage])).toEqual(['["half', "Enter this value as JSON."]);
+  await status.part("Try it").getByText("not valid JSON yet").waitFor();
+  await status.field("tags").fill('["whole"]');
+  await status.press("Run");
+  expect(JSON.parse(await status.result())).toEqual({ tags: ["whole"] });
+
+  await status.choose("JSON");
+  await status.field("Payload").fill('{"tags": [1]}');
+  await status.choose("Form");
+  expect(await status.field("tags").inputValue()).toBe("[1]");
 });
 
 test("a browser without JSON.rawJSON is told what actions need, and can still chat", async () => {

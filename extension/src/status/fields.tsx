@@ -1,38 +1,42 @@
-import { useId, useState } from "react";
+import { useId, useLayoutEffect, useRef } from "react";
 import { type JsonObject, parseExact } from "./json.js";
 import type { Field } from "./schema.js";
 
 /** A value as its input shows it. A string field has the string itself, and any other has JSON. */
 function textOf({ type, choices }: Field, value: unknown): string {
-  if (value === undefined) return "";
   return typeof value === "string" && !choices && (type === "string" || type === "any") ? value : JSON.stringify(value);
 }
 
-/** The value of an input's text. An empty input leaves an optional field out. It throws if JSON is needed and the text is none. */
-function valueOf({ type, choices, required }: Field, text: string): unknown {
-  if (!choices && (type === "string" || type === "any")) return text || required ? text : undefined;
-  return text.trim() ? parseExact(text) : undefined;
+/** The value of an input's text, or nothing if the field needs JSON and the text is not valid. An empty input leaves an optional field out. */
+function parseField({ type, choices, required }: Field, text: string): { value: unknown } | undefined {
+  if (!choices && (type === "string" || type === "any")) return { value: text || required ? text : undefined };
+  try {
+    return { value: text.trim() ? parseExact(text) : undefined };
+  } catch {
+    return undefined;
+  }
 }
 
-function FieldInput({ field, value, onChange }: { field: Field; value: unknown; onChange: (value: unknown) => void }) {
+/** What the user has typed, by field name. It is kept apart from the payload, since half of a number or of a list is no value yet. */
+export type Drafts = ReadonlyMap<string, string>;
+
+export const hasInvalidDraft = (fields: Field[], drafts: Drafts) => fields.some((field) => !parseField(field, drafts.get(field.name) ?? ""));
+
+type Input = HTMLInputElement & HTMLTextAreaElement & HTMLSelectElement;
+
+function FieldInput({ field, text, onChange }: { field: Field; text: string; onChange: (text: string) => void }) {
   const { name, type, required, choices, description, rules } = field;
   const id = useId();
-  // The text is kept here, since half of a number or of a list is no value yet.
-  const [text, setText] = useState(() => textOf(field, value));
+  const ref = useRef<Input>(null);
   const isNumber = type === "number" || type === "integer";
+  const problem = parseField(field, text) ? "" : isNumber ? "Enter a number, such as 12 or 0.5." : "Enter this value as JSON.";
+  useLayoutEffect(() => ref.current?.setCustomValidity(problem));
   const props = {
     id,
+    ref,
     value: text,
     "aria-describedby": `${id}-about`,
-    onChange({ currentTarget: input }: { currentTarget: HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement }) {
-      setText(input.value);
-      try {
-        onChange(valueOf(field, input.value));
-        input.setCustomValidity("");
-      } catch {
-        input.setCustomValidity(isNumber ? "Enter a number, such as 12 or 0.5." : "Enter this value as JSON.");
-      }
-    },
+    onChange: ({ currentTarget }: { currentTarget: { value: string } }) => onChange(currentTarget.value),
   };
   const options = choices?.map((choice) => ({ json: JSON.stringify(choice), label: typeof choice === "string" ? choice : JSON.stringify(choice) }));
   return (
@@ -63,13 +67,32 @@ function FieldInput({ field, value, onChange }: { field: Field; value: unknown; 
   );
 }
 
+interface FieldsProps {
+  fields: Field[];
+  payload: JsonObject;
+  drafts: Drafts;
+  onChange: (payload: JsonObject, drafts: Drafts) => void;
+}
+
 /** An input for each field of a schema. Fields of the payload that the schema does not name are kept, and listed. */
-export function Fields({ fields, payload, onChange }: { fields: Field[]; payload: JsonObject; onChange: (payload: JsonObject) => void }) {
-  const others = Object.keys(payload).filter((key) => !fields.some(({ name }) => name === key));
+export function Fields({ fields, payload, drafts, onChange }: FieldsProps) {
+  const names = new Set(fields.map(({ name }) => name));
+  const others = Object.keys(payload).filter((key) => !names.has(key));
+
+  function edit(field: Field, text: string): void {
+    const parsed = parseField(field, text);
+    onChange(parsed ? { ...payload, [field.name]: parsed.value } : payload, new Map(drafts).set(field.name, text));
+  }
+
   return (
     <>
       {fields.map((field) => (
-        <FieldInput key={field.name} field={field} value={Object.hasOwn(payload, field.name) ? payload[field.name] : undefined} onChange={(value) => onChange({ ...payload, [field.name]: value })} />
+        <FieldInput
+          key={field.name}
+          field={field}
+          text={drafts.get(field.name) ?? (Object.hasOwn(payload, field.name) ? textOf(field, payload[field.name]) : "")}
+          onChange={(text) => edit(field, text)}
+        />
       ))}
       {others.length > 0 && <p className="facts">Also sent, from the JSON: {others.join(", ")}</p>}
     </>

@@ -3,7 +3,7 @@ import { messageOf } from "../../../sdk/src/errors.js";
 import { type ActionChoice, firstPayload } from "./choices.js";
 import { Code } from "./code.js";
 import { Alert, Button, duration, Switch } from "./controls.js";
-import { Fields } from "./fields.js";
+import { type Drafts, Fields, hasInvalidDraft } from "./fields.js";
 import { parsePayload, pretty, tryParsePayload } from "./json.js";
 import { type Outcome, useRun } from "./run-action.js";
 import { fieldsOf } from "./schema.js";
@@ -31,22 +31,30 @@ export function TryAction({ choice, shown }: { choice: ActionChoice; shown: bool
   const { outcome, run, stop } = useRun();
   const [action, setAction] = useState(choice.action);
   const [text, setText] = useState(() => pretty(firstPayload(choice)));
+  const [drafts, setDrafts] = useState<Drafts>(new Map());
   const fields = useMemo(() => fieldsOf(schema), [schema]);
   const [view, setView] = useState(fields.length > 0 ? "Form" : "JSON");
-  const [mistake, setMistake] = useState("");
+  const [syntaxError, setSyntaxError] = useState("");
   const payload = useMemo(() => tryParsePayload(text), [text]);
   const form = useRef<HTMLFormElement>(null);
   if (!shown) return null;
   const running = outcome.state === "running";
+  const complete = action && payload && !hasInvalidDraft(fields, drafts);
+
+  /** An edit of the JSON replaces what was typed in the form. */
+  function edit(json: string, typed: Drafts = new Map()) {
+    setText(json);
+    setDrafts(typed);
+  }
 
   /** Reports whether the text is a payload, and shows why if it is not. */
   function check(): boolean {
     try {
       parsePayload(text);
-      setMistake("");
+      setSyntaxError("");
       return true;
     } catch (failure) {
-      setMistake(`The payload is not valid JSON: ${messageOf(failure)}`);
+      setSyntaxError(`The payload is not valid JSON: ${messageOf(failure)}`);
       return false;
     }
   }
@@ -72,9 +80,9 @@ export function TryAction({ choice, shown }: { choice: ActionChoice; shown: bool
         )}
         {!choice.action && <input aria-label="Action name" placeholder="Action name" required value={action} onChange={(event) => setAction(event.currentTarget.value)} />}
         {view === "Form" && payload && fields.length > 0 ? (
-          <Fields fields={fields} payload={payload} onChange={(changed) => setText(pretty(changed))} />
+          <Fields fields={fields} payload={payload} drafts={drafts} onChange={(changed, typed) => edit(pretty(changed), typed)} />
         ) : (
-          <textarea aria-label="Payload" className="json" rows={4} spellCheck={false} value={text} onChange={(event) => setText(event.currentTarget.value)} />
+          <textarea aria-label="Payload" className="json" rows={4} spellCheck={false} value={text} onChange={(event) => edit(event.currentTarget.value)} />
         )}
         {barred ? (
           <p className="detail wait">{barred} Run the line below in a terminal.</p>
@@ -86,12 +94,12 @@ export function TryAction({ choice, shown }: { choice: ActionChoice; shown: bool
             </Button>
           </div>
         )}
-        <Alert>{mistake}</Alert>
+        <Alert>{syntaxError}</Alert>
         <div className="outcome" role="status">
           <Result outcome={outcome} />
         </div>
       </form>
-      <Code snippets={action && payload ? actionSnippets({ service, action, payload }, barred !== undefined) : undefined} missing={action ? "The payload is not valid JSON yet." : "Enter the action's name."} />
+      <Code snippets={complete ? actionSnippets({ service, action, payload }, barred !== undefined) : undefined} missing={action ? "The payload is not valid JSON yet." : "Enter the action's name."} />
     </>
   );
 }
