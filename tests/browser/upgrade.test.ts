@@ -1,15 +1,14 @@
 // What a user set up with version 0.1.0, through an upgrade as the manual describes it.
 import { existsSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { build } from "esbuild";
 import { expect, inject, test } from "vitest";
 import { Browser } from "./support/chromium.js";
 import { Agent, answers, Process, run, skip, startService, tempDir } from "./support/machine.js";
-import { root } from "./support/paths.js";
+import { cache, root } from "./support/paths.js";
 import { localSite, publicSite, serveSites } from "./support/site.js";
 
-const released = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "discoverer/released");
+const released = join(cache, "released");
 const releasedBinary = join(released, "bin/discoverer");
 
 /** Builds the release's example app with the release's npm package, and returns its path on the test sites. */

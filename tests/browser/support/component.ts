@@ -4,8 +4,8 @@ import type { Page } from "playwright-core";
 import ts from "typescript";
 import { root } from "./paths.js";
 
-/** Renders a module's default export on the page, under StrictMode and in React's development build. */
-export async function mountComponent(page: Page, source: string): Promise<void> {
+/** A script that renders a module's default export, under StrictMode and in that build of React. */
+export async function bundleComponent(source: string, mode: "development" | "production"): Promise<string> {
   const main = `import { createElement, StrictMode } from "react";
     import { createRoot } from "react-dom/client";
     import Component from "component";
@@ -15,7 +15,7 @@ export async function mountComponent(page: Page, source: string): Promise<void> 
     bundle: true,
     write: false,
     jsx: "automatic",
-    define: { "process.env.NODE_ENV": '"development"' },
+    define: { "process.env.NODE_ENV": JSON.stringify(mode) },
     plugins: [
       {
         name: "component",
@@ -26,7 +26,11 @@ export async function mountComponent(page: Page, source: string): Promise<void> 
       },
     ],
   });
-  await page.addScriptTag({ content: outputFiles[0]!.text });
+  return outputFiles[0]!.text;
+}
+
+export async function mountComponent(page: Page, source: string): Promise<void> {
+  await page.addScriptTag({ content: await bundleComponent(source, "development") });
 }
 
 /** What strict TypeScript says of these modules. */

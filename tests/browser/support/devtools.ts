@@ -1,8 +1,7 @@
 // Chromium over the bare DevTools protocol. A worker never stops while a debugger is attached, so only pages are.
-import { once } from "node:events";
-import { expect, onTestFinished } from "vitest";
-import WebSocket from "ws";
+import { expect } from "vitest";
 import { chromiumPath, debuggingUrl, flags } from "./chromium.js";
+import { callSource, connectCommands, type SendCommand } from "./commands.js";
 import { answers, Process, tempDir } from "./machine.js";
 
 interface Target {
@@ -24,44 +23,30 @@ export async function findTarget(ending: string): Promise<Target | undefined> {
 }
 
 export class Session {
-  readonly #socket: WebSocket;
-  readonly #waiting = new Map<number, (reply: { result: unknown; error?: { message: string } }) => void>();
+  readonly send: SendCommand;
 
-  private constructor(socket: WebSocket) {
-    this.#socket = socket;
-    socket.on("message", (data: Buffer) => {
-      const reply = JSON.parse(data.toString()) as { id: number; result: unknown };
-      this.#waiting.get(reply.id)?.(reply);
-    });
-    onTestFinished(() => socket.terminate());
+  private constructor(send: SendCommand) {
+    this.send = send;
   }
 
   static async attach({ webSocketDebuggerUrl }: Target): Promise<Session> {
-    const socket = new WebSocket(webSocketDebuggerUrl);
-    await once(socket, "open");
-    return new Session(socket);
+    return new Session(await connectCommands(webSocketDebuggerUrl));
   }
 
-  /** Opens a tab in front of the others, on a page that loads the kit. */
+  /** Opens a tab in front of the others, and waits until its page has loaded. */
   static async open(url: string): Promise<Session> {
     const session = await Session.attach((await (await fetch(`${debuggingUrl}/json/new?${url}`, { method: "PUT" })).json()) as Target);
-    await expect.poll(() => session.evaluate(() => "kit" in window)).toBe(true);
+    await expect.poll(() => session.evaluate(() => location.href !== "about:blank" && document.readyState)).toBe("complete");
     return session;
   }
 
-  send<T>(method: string, params: object = {}): Promise<T> {
-    const id = this.#waiting.size + 1;
-    this.#socket.send(JSON.stringify({ id, method, params }));
-    return new Promise((resolve, reject) => this.#waiting.set(id, ({ result, error }) => (error ? reject(new Error(error.message)) : resolve(result as T))));
-  }
-
-  async evaluate<T>(fn: () => T): Promise<Awaited<T>> {
-    const { result, exceptionDetails } = await this.send<{ result: { value: Awaited<T>; description?: string }; exceptionDetails?: object }>("Runtime.evaluate", {
-      expression: `(${String(fn)})()`,
+  async evaluate<T, Args extends unknown[]>(fn: (...args: Args) => T, ...args: Args): Promise<Awaited<T>> {
+    const { result, exceptionDetails } = await this.send<{ result: { value: Awaited<T> }; exceptionDetails?: object }>("Runtime.evaluate", {
+      expression: callSource(fn, args),
       awaitPromise: true,
       returnByValue: true,
     });
-    if (exceptionDetails) throw new Error(result.description);
+    if (exceptionDetails) throw new Error(JSON.stringify(exceptionDetails));
     return result.value;
   }
 }

@@ -2,12 +2,12 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { homedir, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import type { Registry } from "paperclip-discoverer";
 import { expect, onTestFailed, onTestFinished, TestRunner } from "vitest";
-import { agentUrl, binary, fixture, root } from "./paths.js";
+import { agentUrl, binary, cache, fixture, root } from "./paths.js";
 
 export function tempDir(): string {
   const dir = mkdtempSync(join(tmpdir(), "discoverer-test-"));
@@ -26,7 +26,6 @@ export function skip(why: string): never {
 
 /** The path of the first of these programs that is installed; or the test is skipped. */
 export function need(...names: string[]): string {
-  const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "discoverer");
   const places = (name: string) => [process.env.DISCOVERER_RUNTIMES, join(cache, name, "bin"), ...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"];
   const found = names.flatMap((name) => places(name).map((dir) => dir && join(dir, name))).find((path) => path && existsSync(path));
   return found ?? skip(`${names.join(" or ")} is not installed`);
@@ -129,7 +128,7 @@ export class Agent {
   }
 }
 
-export const startService = (name: "recorder" | "summarizer" | "talker", port: number, env: Record<string, string> = {}) =>
+export const startService = (name: "crowd" | "recorder" | "summarizer" | "talker", port: number, env: Record<string, string> = {}) =>
   new Process(process.execPath, [fixture(`${name}.js`)], { PAPERCLIP_PORT: String(port), ...env });
 
 /** An agent that has found the talker. */

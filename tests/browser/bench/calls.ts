@@ -1,9 +1,8 @@
 // Times the SDK by each way, beside a plain fetch from the same page. Run it with `npm run bench`.
 import { test } from "vitest";
-import { Browser } from "./support/chromium.js";
-import { launchBare, Session } from "./support/devtools.js";
-import { agentWithTalker } from "./support/machine.js";
-import { localSite, serveSites } from "./support/site.js";
+import { launchBare, Session } from "../support/devtools.js";
+import { agentWithTalker } from "../support/machine.js";
+import { localSite, serveSites } from "../support/site.js";
 
 /** Runs in the page. The ways take turns, so that the machine's load falls on all alike. */
 async function measure() {
@@ -54,27 +53,6 @@ async function measure() {
   return JSON.stringify(medians);
 }
 
-/** Runs in the example app, and times a conversation in `useChat` until its last token is on the page. */
-async function converse(turns: number, tokens: number) {
-  const chat = document.querySelector('[aria-label="Chat"]')!;
-  const input = chat.querySelector("input")!;
-  const start = performance.now();
-  for (let turn = 1; turn <= turns; turn++) {
-    input.focus();
-    document.execCommand("insertText", false, `burst ${tokens}`);
-    input.form!.requestSubmit();
-    await new Promise<void>((done) => {
-      const observer = new MutationObserver(() => {
-        if (chat.querySelector("ol")!.children.length < 2 * turn || chat.querySelector('[type="button"]')) return;
-        observer.disconnect();
-        done();
-      });
-      observer.observe(chat, { childList: true, subtree: true });
-    });
-  }
-  return Math.round(performance.now() - start);
-}
-
 test("calls", async () => {
   const { agent } = await agentWithTalker();
   await serveSites();
@@ -84,19 +62,4 @@ test("calls", async () => {
   for (const row of Object.values(medians)) row["extension / fetch"] = Number((row["SDK, extension"]! / row["plain fetch"]!).toFixed(2));
   console.log("Median milliseconds, from a page through the agent to an Express service:");
   console.table(medians);
-});
-
-test("useChat", async () => {
-  const { agent } = await agentWithTalker();
-  await serveSites();
-  const browser = await Browser.launch(await agent.extension());
-  const rows = [];
-  for (const [turns, tokens] of [[1, 10_000], [1, 100_000], [30, 100], [300, 100]] as const) {
-    const page = await browser.open(localSite);
-    await page.getByText("connected: extension").waitFor();
-    rows.push({ turns, "tokens in each": tokens, ms: await page.evaluate<number>(`(${String(converse)})(${turns}, ${tokens})`) });
-    await page.close();
-  }
-  console.log("A conversation in the example app, through the extension:");
-  console.table(rows);
 });
