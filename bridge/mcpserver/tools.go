@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"paperclip-discoverer/internal/llm"
 	"paperclip-discoverer/internal/mcpclient"
 	"paperclip-discoverer/internal/router"
 	"paperclip-discoverer/paperclip"
@@ -39,12 +40,7 @@ func toolName(service, action string) string {
 	if service != "" {
 		whole, ambiguous = service+separator+action, strings.Contains(service+"_", separator)
 	}
-	name := strings.Map(func(r rune) rune {
-		if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
-			return r
-		}
-		return '_'
-	}, whole)
+	name := llm.PlainName(whole)
 	if name == whole && len(name) <= maxToolName && !ambiguous {
 		return name
 	}

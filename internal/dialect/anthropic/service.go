@@ -189,12 +189,7 @@ func writeContent(e *dialect.Encoder, m *llm.Message) {
 
 // writeID writes a tool call's id in the characters that the API allows. Other servers' ids may have dots and colons.
 func writeID(w *rawjson.Writer, id rawjson.Text) *rawjson.Writer {
-	return w.Raw(`"`).Raw(strings.Map(func(r rune) rune {
-		if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
-			return r
-		}
-		return '_'
-	}, string(id))).Raw(`"`)
+	return w.Raw(`"`).Raw(llm.PlainName(string(id))).Raw(`"`)
 }
 
 // readEvent goes by each piece's index, since some servers let blocks overlap.
