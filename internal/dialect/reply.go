@@ -28,6 +28,8 @@ type Source struct {
 	Secrets *redact.Secrets
 	// NeedsTool is set when the request demanded a tool call.
 	NeedsTool bool
+	// NeedsJSON is set when the text must be checked to be JSON.
+	NeedsJSON bool
 }
 
 // Reply turns what a Service finds in a reply into events.
@@ -49,6 +51,8 @@ type Reply struct {
 	over bool
 	// begun is set once there has been any text or reasoning.
 	begun bool
+	// text keeps the answer if that is to be checked, and is nil otherwise.
+	text *strings.Builder
 }
 
 // Decode reads a reply to its end, and writes its events to sink, from Start to End.
@@ -56,6 +60,9 @@ type Reply struct {
 func (s *Service) Decode(from Source, sink llm.Sink) llm.Ending {
 	r := &Reply{service: from.Service, sink: sink}
 	r.tags.emit = r.emit
+	if from.NeedsJSON {
+		r.text = new(strings.Builder)
+	}
 	sink.Write(llm.Event{Kind: llm.Start, Text: from.Model})
 	stream := &sse.Reader{Source: from.Body, BeforeRead: sink.Flush, Kept: func() int { return sink.Kept() + r.Calls.Size() }}
 	var err error
@@ -74,9 +81,10 @@ func (s *Service) Decode(from Source, sink llm.Sink) llm.Ending {
 		r.Fail(paperclip.ProtocolError, `called no tool, though "tool_choice" demands one`)
 		r.err.Remedy = "this server cannot enforce it, so ask again or choose another model"
 	}
+	r.checkJSON()
 	ending := llm.Ending{Reason: r.reason, StopSequence: r.StopSequence, History: r.History, Usage: r.Usage, Err: r.err}
 	sink.Write(llm.Event{Kind: llm.End, Ending: &ending})
-	r.Calls = Calls{} // a slow reader must not hold them
+	r.Calls, r.text = Calls{}, nil // a slow reader must not hold them
 	stream.Release()
 	_ = sink.Flush() // the caller has left, and there is nobody to tell
 	return ending
@@ -159,6 +167,9 @@ func Interrupted(service string, err error) *apierror.Error {
 func (r *Reply) emit(kind llm.EventKind, text string) {
 	if text != "" {
 		r.begun = true
+		if r.text != nil && kind == llm.Text {
+			r.keep(text)
+		}
 		r.sink.Write(llm.Event{Kind: kind, Text: text})
 	}
 }
@@ -264,6 +275,25 @@ func (r *Reply) writeCalls() {
 	}
 	if r.reason == llm.Stop {
 		r.reason = llm.ToolCalls
+	}
+}
+
+// keep adds to the text that is to be checked. One that outgrows maxChecked goes unchecked.
+func (r *Reply) keep(text string) {
+	const maxChecked = 1 << 20
+	r.text.WriteString(text)
+	if r.text.Len() > maxChecked {
+		r.text = nil
+	}
+}
+
+func (r *Reply) checkJSON() {
+	if r.text == nil || r.reason != llm.Stop {
+		return
+	}
+	if _, err := paperclip.ParseJSON([]byte(r.text.String())); err != nil {
+		r.Fail(paperclip.ProtocolError, "answered with text that is not JSON, though the request asks for JSON")
+		r.err.Remedy = "turn thinking off, since this server enforces a format only then, or after the model has thought"
 	}
 }
 

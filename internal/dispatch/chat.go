@@ -5,10 +5,15 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
+	"github.com/tidwall/sjson"
+
+	"paperclip-discoverer/internal/apierror"
 	"paperclip-discoverer/internal/dialect"
 	"paperclip-discoverer/internal/llm"
+	"paperclip-discoverer/internal/rawjson"
 	"paperclip-discoverer/internal/runtimes"
 	"paperclip-discoverer/internal/upstream"
 	"paperclip-discoverer/registry"
@@ -91,6 +96,8 @@ type chatAttempts struct {
 	request   *llm.Request
 	sink      llm.Sink
 	needsTool bool
+	// needsJSON is set where the reply must be JSON, and the service may not see to that.
+	needsJSON bool
 
 	// key says to whom the fields below apply. They start afresh if the call fails over.
 	key adaptationKey
@@ -115,11 +122,7 @@ func (a *chatAttempts) build(ctx context.Context, s *registry.Service, model run
 	}
 	a.passing = a.dialect == a.Dialect && a.dialect.Passable() && !a.blind && !a.quirks.AnyIn(a.Fields)
 	if a.passing {
-		request, err := a.dispatcher.passingRequest(a.call, &a.RawCall, s)
-		if err == nil {
-			a.path, a.body = a.Path, request.Body
-		}
-		return request, err
+		return a.buildPassing(s)
 	}
 	if err := a.translate(); err != nil {
 		return nil, err
@@ -135,9 +138,38 @@ func (a *chatAttempts) build(ctx context.Context, s *registry.Service, model run
 			return nil, err
 		}
 	}
-	encoded, err := a.dialect.Encode(s.Name, request, a.quirks, func(size int) error { return a.dispatcher.reserveCopy(a.call, size) })
+	a.needsJSON = request.Format.JSON && request.Stop == "" && request.Effort != llm.NoEffort && model.MayIgnoreFormat()
+	quirks := s.Runtime.Quirks
+	if len(a.quirks) > 0 {
+		quirks = slices.Concat(quirks, a.quirks)
+	}
+	encoded, err := a.dialect.Encode(s.Name, request, quirks, func(size int) error { return a.dispatcher.reserveCopy(a.call, size) })
 	a.path, a.body, a.call.Dropped = encoded.Path, encoded.Body, encoded.Dropped
 	return s.Client.Request(http.MethodPost, a.path, a.body), err
+}
+
+// buildPassing returns the request with the caller's own body, mended if the service needs that.
+func (a *chatAttempts) buildPassing(s *registry.Service) (_ *upstream.Request, err error) {
+	var changes rawjson.Object
+	if mend := s.Runtime.Mend; mend != nil {
+		if changes, err = mend(a.Fields); err != nil {
+			return nil, err
+		}
+	}
+	request, err := a.dispatcher.passingRequest(a.call, &a.RawCall, s)
+	if err != nil {
+		return nil, err
+	}
+	for _, change := range changes {
+		if err := a.dispatcher.reserveCopy(a.call, len(request.Body)); err != nil {
+			return nil, err
+		}
+		if request.Body, err = sjson.SetRawBytes(request.Body, change.Name, change.Value.Bytes()); err != nil {
+			return nil, apierror.Invalid(change.Name, "%q cannot be set in this body", change.Name)
+		}
+	}
+	a.path, a.body = a.Path, request.Body
+	return request, nil
 }
 
 func (a *chatAttempts) translate() (err error) {
@@ -191,14 +223,15 @@ func (a *chatAttempts) decode(del *delivery, body io.Reader) Reply {
 	if body == io.Reader(del) {
 		defer func() { _ = del.Close() }()
 	}
-	c, service, from := a.call, a.dialect, del.source(body)
-	from.NeedsTool = a.needsTool
+	c, service, sizing, from := a.call, a.dialect, a.sizing, del.source(body)
+	from.NeedsTool, from.NeedsJSON = a.needsTool, a.needsJSON
 	sink := &timedSink{a.sink, c}
 	a.releaseBody()
 	// Nothing may hold a view of the body, or the translation, while a long reply streams.
 	*a.request, *a = llm.Request{}, chatAttempts{}
 	ending := service.Decode(from, sink)
 	c.Count(ending.Usage)
+	sizing.ended(del.ctx, &ending)
 	return Reply{Header: del.Header, Ending: &ending}
 }
 

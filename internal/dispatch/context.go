@@ -2,7 +2,9 @@ package dispatch
 
 import (
 	"context"
+	"time"
 
+	"paperclip-discoverer/internal/llm"
 	"paperclip-discoverer/internal/runtimes"
 	"paperclip-discoverer/registry"
 )
@@ -60,6 +62,16 @@ func (z *contextSizing) batch() int {
 		return 0
 	}
 	return z.sizer.Batch()
+}
+
+// ended takes the ending of a reply, so that one that filled the context has more room when it is asked for again.
+func (z *contextSizing) ended(ctx context.Context, ending *llm.Ending) {
+	if z.sizer != nil && ending.Reason == llm.Length {
+		// The caller may have left at the last event. The model is loaded, so any question to its service is quick.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		defer cancel()
+		z.sizer.Filled(ctx, int(ending.Usage.Input+ending.Usage.Output))
+	}
 }
 
 // grow takes a service's refusal, and reports whether to try again with a larger context.

@@ -29,6 +29,8 @@ type ContextSizer interface {
 	// Grow takes the status and the message of a refusal. It reports whether the prompt was too long,
 	// and so did not run, and a larger size is worth another attempt. An error says that no size is large enough.
 	Grow(ctx context.Context, status int, message string) (retry bool, err error)
+	// Filled takes the tokens of a prompt and of a reply that ran out of room. If they filled the context, later calls get more.
+	Filled(ctx context.Context, tokens int)
 	// Usable returns the largest size that a call can get. It sends nothing.
 	Usable() int
 }

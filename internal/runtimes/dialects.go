@@ -18,8 +18,8 @@ func (k *Kind) Dialects(client *dialect.Service, body rawjson.Object) []*dialect
 	switch {
 	case k.Relayed && client != nil && client != responses.Service: // stored responses must stay on this agent
 		return []*dialect.Service{client}
-	case k.is(llamaCpp) && client == anthropic.Service && !body.Get("stop_sequences").IsEmpty():
-		return []*dialect.Service{client, k.Dialect} // only there does it tell which sequence ended the reply
+	case k.is(llamaCpp) && client == anthropic.Service && suitsLlamaCppMessages(body):
+		return []*dialect.Service{llamaCppMessages, k.Dialect}
 	case !k.is(OpenAI):
 		return []*dialect.Service{k.Dialect}
 	case client == anthropic.Service:

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"paperclip-discoverer/internal/dialect"
+	"paperclip-discoverer/internal/rawjson"
 )
 
 // Kind is one sort of service.
@@ -20,6 +21,11 @@ type Kind struct {
 	Generic bool
 	// Dialect is the chat format that serves our own chat routes best.
 	Dialect *dialect.Service
+	// Quirks are the fields that translation must not send, since the server would ignore them.
+	Quirks dialect.Quirks
+	// Mend, unless nil, takes a chat that is passed through, and returns the fields to set in it so that the server honours it.
+	// A name may be a path, with dots. An error refuses the call.
+	Mend func(body rawjson.Object) (changes rawjson.Object, err error)
 	// OffersActions is set where a service takes actions. A service of any other kind only serves models.
 	OffersActions bool
 	// Relayed is set where the service is reached through another agent, which translates each call and sizes its context.

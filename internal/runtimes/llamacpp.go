@@ -16,6 +16,8 @@ var llamaCpp = &Kind{
 	Name:             "llama.cpp",
 	Port:             8080,
 	Dialect:          openai.Service,
+	Quirks:           llamaCppQuirks,
+	Mend:             mendForLlamaCpp,
 	IgnoresModelName: true,
 	otherPort:        9931,
 	snaps:            []string{"llama-cpp"},

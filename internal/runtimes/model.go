@@ -54,6 +54,12 @@ func (m Model) IgnoresImages() bool {
 	return m.Details != nil && len(m.Details.Capabilities) > 0 && !slices.Contains(m.Details.Capabilities, "vision")
 }
 
+// MayIgnoreFormat reports whether the model is one of Ollama's that can think. Ollama
+// holds such a model to a format only after it has thought, and not at all if it does not.
+func (m Model) MayIgnoreFormat() bool {
+	return m.Details != nil && slices.Contains(m.Details.Capabilities, "thinking")
+}
+
 // newModel returns a model whose type is guessed from its name, for servers that do not tell.
 // The name is copied, so that the model does not keep a whole reply in memory.
 func newModel(name string) Model {

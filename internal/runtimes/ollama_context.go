@@ -101,6 +101,16 @@ func (s *ollamaSizer) Grow(ctx context.Context, status int, message string) (boo
 	return true, nil
 }
 
+func (s *ollamaSizer) Filled(ctx context.Context, tokens int) {
+	if s.Model.Cloud || tokens < s.current() {
+		return
+	}
+	s.measureOwn(ctx)
+	if current := s.current(); tokens >= current && current < s.limit() {
+		s.raise(2 * current)
+	}
+}
+
 func (s *ollamaSizer) Usable() int {
 	if s.Model.Cloud {
 		return s.Model.Context

@@ -77,6 +77,9 @@ func writePrompt(e *dialect.Encoder, r *llm.Request) {
 		e.Key("prompt")
 		e.Joined(m, llm.TextPart)
 	}
+	if r.Completion.Suffix != "" && !e.Takes("suffix") {
+		e.RefuseField("suffix")
+	}
 	e.TextField("suffix", r.Completion.Suffix)
 	if r.Logprobs {
 		e.RefuseField("logprobs")
