@@ -14,7 +14,7 @@ func TestHealthIsTheServers(t *testing.T) {
 		t.Helper()
 		conn, err := o.connect()
 		must(t, err)
-		defer conn.Close()
+		defer func() { _ = conn.Close() }()
 		if got := whyDown(t.Context(), conn); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}

@@ -133,6 +133,15 @@ func TestWindows(t *testing.T) {
 	})
 }
 
+// No Mac is at hand, so the Linux build lists sockets as the macOS build does.
+func TestWithLsofAsOnMacOS(t *testing.T) {
+	testbed.Run(t, func(m *testbed.Machine) {
+		testbed.Need(m.T, "lsof")
+		m.T.Setenv("DISCOVERER_SCANNER", "lsof")
+		(&platform{Machine: m, native: func(path string) string { return path }}).mainJob()
+	})
+}
+
 func TestLinuxOnARM(t *testing.T) {
 	testbed.Run(t, func(m *testbed.Machine) {
 		// The agent starts itself again, so the kernel must know to hand arm64 programs to qemu.
