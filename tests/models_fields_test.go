@@ -56,7 +56,20 @@ func TestWhatLlamaServerWouldIgnoreIsHonouredOrRefused(t *testing.T) {
 	})
 }
 
-func TestTextThatOllamaGivesInPlaceOfJSONIsAnError(t *testing.T) {
+func TestHalfAnEmojiDoesNotFailACallToLlamaServer(t *testing.T) {
+	testbed.Run(t, func(m *testbed.Machine) {
+		m.LlamaServer([]string{"hello"})
+		m.LlamaServer([]string{"embed"}, "--embeddings", "--pooling", "mean")
+		m.Serve()
+		m.Until("both are listed", func() bool { return m.Get("/v1/models").Get("data.#").Int() == 2 })
+		m.Contains(m.Post("/v1/chat/completions", chatBody("/v1/chat/completions", "hello", `a\ud83d`, "")).Body, helloText)
+		for _, route := range []string{"/v1/embeddings", "/api/embed"} {
+			m.Equal("the status of "+route, m.Post(route, `{"model":"embed","input":["a\ud83d","\ude42b"]}`).Status, 200)
+		}
+	})
+}
+
+func TestWhatOllamaWouldIgnoreIsNamedOrIsAnError(t *testing.T) {
 	testbed.Run(t, func(m *testbed.Machine) {
 		m.Ollama("hello", "think")
 		m.Serve()
@@ -65,6 +78,8 @@ func TestTextThatOllamaGivesInPlaceOfJSONIsAnError(t *testing.T) {
 		post := func(model, more string) testbed.Reply {
 			return m.Post("/api/chat", chatBody("/api/chat", model, "hi", `,"stream":false,"options":{"seed":1},"format":`+oneField+more))
 		}
+		named := m.Post("/v1/chat/completions", `{"model":"hello","messages":[{"role":"user","name":"Ann","content":"hi"}]}`)
+		m.Equal("what was dropped", named.Header.Get("X-Paperclip-Dropped"), "messages.name")
 		m.Contains(post("hello", "").Get("error").Str, "not JSON", "turn thinking off")
 		for _, reply := range []testbed.Reply{post("hello", `,"think":false`), post("think", "")} {
 			m.Equal("the field in "+reply.Body, gjson.Get(reply.Get("message.content").Str, "a").Str, "b")

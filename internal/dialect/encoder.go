@@ -31,6 +31,13 @@ func (e *Encoder) DropOptions(r *llm.Request) {
 	}
 }
 
+// DropSpeaker notes that the name of a message's speaker, if it has one, is left out.
+func (e *Encoder) DropSpeaker(m *llm.Message) {
+	if m.Name != "" && m.Role != llm.ToolResult {
+		e.Drop("messages.name")
+	}
+}
+
 // Refuse fails the request, because the dialect cannot express what the field asks for.
 func (e *Encoder) Refuse(field, what, remedy string) {
 	if e.err == nil {

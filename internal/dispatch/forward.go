@@ -53,7 +53,8 @@ type Reply struct {
 }
 
 // deliverModelCall returns once a service has accepted a call, or has refused it for good; the body of that refusal is then returned too.
-// A refusal that proves that nothing ran leads to another attempt: if sizing can ask for a larger context, or if retry, unless nil, says so.
+// A refusal that proves that nothing ran leads to another attempt: if sizing can ask for a larger context,
+// if the body can be repaired, or if retry, unless nil, says so.
 func (d *Dispatcher) deliverModelCall(ctx context.Context, c *Call, q router.ModelQuery, sizing *contextSizing,
 	build func(*registry.Service, runtimes.Model) (*upstream.Request, error), retry func(*delivery, []byte) bool,
 ) (*delivery, []byte, error) {
@@ -65,7 +66,7 @@ func (d *Dispatcher) deliverModelCall(ctx context.Context, c *Call, q router.Mod
 			return build(s, chosen.Model)
 		},
 	}
-	for {
+	for repaired := false; ; {
 		del, err := d.deliver(ctx, c, spec)
 		if err != nil || del.StatusCode/100 == 2 {
 			return del, nil, err
@@ -74,15 +75,25 @@ func (d *Dispatcher) deliverModelCall(ctx context.Context, c *Call, q router.Mod
 		if err != nil {
 			return nil, nil, err
 		}
-		again, err := sizing.grow(ctx, del.StatusCode, del.errorMessage(body))
+		message := del.errorMessage(body)
+		again, err := sizing.grow(ctx, del.StatusCode, message)
 		if err != nil {
 			return nil, nil, err
+		}
+		if !repaired && refusesSurrogate(message) {
+			rawjson.RepairSurrogates(c.Body)
+			repaired, again = true, true
 		}
 		if !again && (retry == nil || !retry(del, body)) {
 			return del, body, nil
 		}
 		c.Delivered = false
 	}
+}
+
+// refusesSurrogate reports whether an error is llama.cpp's for a body with half of a UTF-16 pair, which it could not parse.
+func refusesSurrogate(message string) bool {
+	return strings.Contains(message, "json.exception.parse_error") && strings.Contains(message, "invalid string: surrogate")
 }
 
 // passingRequest returns the request that passes the caller's body through, with the model's own name in it.

@@ -92,6 +92,7 @@ func writeMessages(e *dialect.Encoder, r *llm.Request) {
 	const system, results = "]", "]}"
 	closing, spoken := "", false
 	for m := range r.Messages.All() {
+		e.DropSpeaker(m)
 		switch {
 		case m.Role != llm.ToolResult && isEmpty(m): // the API refuses it
 			continue

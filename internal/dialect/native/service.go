@@ -36,6 +36,7 @@ func writeRequest(e *dialect.Encoder, r *llm.Request) {
 	e.Raw(`{"query":"`)
 	separator := ""
 	for m := range r.Messages.All() {
+		e.DropSpeaker(m)
 		e.Raw(separator)
 		if r.Messages.Len() > 1 {
 			e.Raw(string(m.Role)).Raw(": ")

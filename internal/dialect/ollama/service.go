@@ -122,6 +122,7 @@ func levelOf(effort rawjson.Text) rawjson.Text {
 
 // writeMessage keeps the names of the latest tool calls in toolNames, by id, since Ollama's templates want one with each result.
 func writeMessage(e *dialect.Encoder, m *llm.Message, toolNames map[rawjson.Text]rawjson.Text) {
+	e.DropSpeaker(m)
 	e.Comma().Raw(`{"role":"`).Raw(string(m.Role)).Raw(`","content":`)
 	e.Joined(m, llm.TextPart)
 	if m.Has(llm.ReasoningPart) {

@@ -26,6 +26,7 @@ var Service = &dialect.Service{
 func writeRequest(e *dialect.Encoder, r *llm.Request) {
 	e.Raw(`{"model":`).String(r.Model).Raw(`,"input":[`)
 	for m := range r.Messages.All() {
+		e.DropSpeaker(m)
 		writeItems(e, m)
 	}
 	e.Raw("]")
