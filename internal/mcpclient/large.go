@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -103,12 +102,13 @@ func splitResult(message []byte) ([]byte, *largeResult) {
 		large.structured = structured.Bytes()
 		message = SetRaw(message, "result.structuredContent", []byte("null"))
 	}
-	var outlines []string
+	outlines := rawjson.NewWriter(0).Raw("[")
 	_ = content.Each(func(_ int, block rawjson.Value) error { // it is valid
-		large.content, outlines = append(large.content, block.Bytes()), append(outlines, outline(string(block)))
+		large.content = append(large.content, block.Bytes())
+		writeOutline(outlines.Comma(), block, true)
 		return nil
 	})
-	return SetRaw(message, "result.content", []byte("["+strings.Join(outlines, ",")+"]")), large
+	return SetRaw(message, "result.content", outlines.Raw("]").Bytes()), large
 }
 
 // takeResult returns what the SDK is to see of a reply to c's request. c may be nil.
@@ -124,25 +124,32 @@ func (c *call) takeResult(reply, request []byte) []byte {
 	return rest
 }
 
-// outline returns a block of content with its text or data left empty, so that the SDK still checks the rest.
-func outline(block string) string {
-	for _, field := range []struct {
-		path     string
-		isBase64 bool
-	}{{"text", false}, {"resource.text", false}, {"data", true}, {"resource.blob", true}} {
-		raw := rawjson.Value(block)
-		for name := range strings.SplitSeq(field.path, ".") {
-			raw = raw.Get(name)
+// writeOutline writes a block of content, or the resource in one, with its text or data left empty. The SDK still checks the rest.
+func writeOutline(w *rawjson.Writer, object rawjson.Value, isBlock bool) {
+	_ = object.Object(func(fields rawjson.Object) error {
+		if fields == nil {
+			w.Raw(string(object))
+			return nil
 		}
-		if raw.IsString() && (!field.isBase64 || isBase64(raw[1:len(raw)-1].Bytes())) {
-			block, _ = sjson.SetRaw(block, field.path, `""`) // only a bad path fails
+		w.Raw("{")
+		for _, field := range fields {
+			w.Comma().String(field.Name).Raw(":")
+			switch name, value := field.Name, field.Value; {
+			case name == "resource" && isBlock:
+				writeOutline(w, value, false)
+			case value.IsString() && (name == "text" || (name == "data" || name == "blob") && isBase64(value.Text())):
+				w.Raw(`""`)
+			default:
+				w.Raw(string(value))
+			}
 		}
-	}
-	return block
+		w.Raw("}")
+		return nil
+	})
 }
 
-func isBase64(text []byte) bool {
-	_, err := base64.StdEncoding.AppendDecode(nil, text)
+func isBase64(text rawjson.Text) bool {
+	_, err := base64.StdEncoding.DecodeString(string(text))
 	return err == nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
@@ -36,6 +37,9 @@ type lineReader struct {
 func (r *lineReader) read(output []byte) {
 	for len(output) > 0 {
 		part, rest, ended := bytes.Cut(output, []byte("\n"))
+		if len(part) > cap(r.line)-len(r.line) {
+			r.line = slices.Grow(r.line, max(len(part), min(len(r.line), paperclip.MaxBody-len(r.line)))) // append alone would copy a long line five times
+		}
 		r.line, output = append(r.line, part...), rest
 		r.tooLong = r.tooLong || len(r.line) > paperclip.MaxBody
 		if r.tooLong && len(r.line) > 2*edge {
