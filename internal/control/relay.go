@@ -90,14 +90,15 @@ func (r *Relay) waiting() bool {
 
 func (r *Relay) readClient(ctx context.Context, in io.Reader) error {
 	for lines := bufio.NewReaderSize(in, 64<<10); ; {
-		line, readErr := readLine(lines)
-		if readErr != nil && !errors.Is(readErr, io.EOF) {
-			return readErr
+		line, err := readLine(lines)
+		last := errors.Is(err, io.EOF)
+		if err != nil && !last {
+			return err
 		}
 		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 {
 			r.send(ctx, line)
 		}
-		if readErr != nil {
+		if last {
 			return nil
 		}
 	}
