@@ -18,6 +18,8 @@ import (
 const (
 	// maxHeld bounds the bytes of the events that wait to see whether their pieces spell a secret.
 	maxHeld = 1 << 20
+	// maxTemplate is the size of the largest event that is worth a template.
+	maxTemplate = 4 << 10
 	// A text may end by chance as a secret begins. So fewer bytes than tellingStart wait for only shortWait events.
 	tellingStart, shortWait = 4, 16
 )
@@ -71,6 +73,8 @@ type redactor struct {
 	// held are the events that have been read, and have not gone out.
 	held     []*heldEvent
 	heldSize int
+	// template is the last event that had just one piece.
+	template ChunkTemplate
 	// err is why the stream has ended. refusal is set if that was for a secret.
 	err, refusal error
 }
@@ -106,8 +110,12 @@ func (r *redactor) next(source func() (sse.Event, error)) (sse.Event, error) {
 			e := r.held[len(r.held)-1]
 			e.Name, e.Data, e.Raw = bytes.Clone(e.Name), bytes.Clone(e.Data), bytes.Clone(e.Raw)
 		}
-		e := new(heldEvent)
-		if e.Event, r.err = source(); r.err == nil {
+		var read sse.Event
+		if read, r.err = source(); r.err == nil {
+			if len(r.held) == 0 && r.isHarmless(read.Data) {
+				return read, nil
+			}
+			e := &heldEvent{Event: read}
 			r.held, r.heldSize = append(r.held, e), r.heldSize+len(e.Raw)
 			r.scan(e)
 		}
@@ -135,8 +143,20 @@ func (r *redactor) mustWait() bool {
 	})
 }
 
+// isHarmless reports, with no walk of an event, that its one piece has no part of a secret.
+func (r *redactor) isHarmless(data []byte) bool {
+	if len(r.tails) > 0 {
+		return false
+	}
+	token, found := r.template.Token(data), false
+	return token != "" && r.from.Secrets.Scan(token, true, func(int, int, string) { found = true }) == len(token) && !found
+}
+
 func (r *redactor) scan(e *heldEvent) {
+	var last gjson.Result
+	count := 0
 	eachPiece(rawjson.View(e.Data), func(at strand, value gjson.Result) {
+		last, count = value, count+1
 		p := &piece{event: e, start: value.Index, end: value.Index + len(value.Raw), text: pieceText(value)}
 		if p.text == "" || r.refusal != nil {
 			return
@@ -150,12 +170,16 @@ func (r *redactor) scan(e *heldEvent) {
 			p.text = strings.Clone(p.text)
 		}
 	})
+	if count == 1 && len(e.Data) <= maxTemplate {
+		r.template.Learn(gjson.Result{Raw: rawjson.View(e.Data)}, last)
+	}
 }
 
 // extend adds a piece to a strand, and masks the secrets that this completes.
 func (r *redactor) extend(at strand, p *piece) {
 	t := cmp.Or(r.tails[at], new(tail))
-	text, pieces := t.text+p.text, append(t.pieces, p)
+	t.pieces = append(t.pieces, p)
+	text, pieces := t.text+p.text, t.pieces
 	stop := r.from.Secrets.Scan(text, true, func(start, end int, mask string) {
 		if at.logprobs { // a token comes with its bytes, its id and its rivals, and any of them gives it away
 			r.refuse("repeated its key in the logprobs of its reply, where the key cannot be masked", "ask without logprobs")

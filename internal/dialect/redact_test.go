@@ -127,7 +127,7 @@ func TestASecretIsMaskedInATranslatedReply(t *testing.T) {
 
 func TestLogprobsThatSpellASecretEndTheReply(t *testing.T) {
 	entry := func(token, bytes string) string {
-		return fmt.Sprintf(`{"token":%q,"logprob":0,"bytes":%s}`, token, strings.ReplaceAll(fmt.Sprint([]byte(bytes)), " ", ","))
+		return fmt.Sprintf(`{"token":%q,"logprob":0,"bytes":%s}`, token, strings.ReplaceAll(fmt.Sprintf("%d", []byte(bytes)), " ", ","))
 	}
 	for name, entries := range map[string][]string{
 		"tokens":         {entry("sk-sk", ""), entry("-4f9a", "")},
@@ -157,4 +157,15 @@ func TestLogprobsThatSpellASecretEndTheReply(t *testing.T) {
 			}
 		}
 	}
+}
+
+func FuzzRedaction(f *testing.F) {
+	f.Add(events(token("a"), token("sk-sk"), delta(`"content":"-4f9a\ud83d"`), delta(`"content":"\ude42"`), finish("stop")))
+	f.Add(`{"choices":[{"message":{"content":[{"text":"sk-sk"},{"text":"-4f9a"}]},"logprobs":{"content":[{"token":"s","bytes":[115]}]}}]}`)
+	f.Fuzz(func(t *testing.T, reply string) {
+		if whole, err := keyed("").Redact([]byte(reply)); err == nil && gjson.Valid(reply) && !gjson.ValidBytes(whole) {
+			t.Fatalf("the reply is not JSON: %s", whole)
+		}
+		_, _ = io.ReadAll(dialect.RedactEvents(keyed(reply), nil)) // it must not panic
+	})
 }
