@@ -27,7 +27,8 @@ func FuzzBody(f *testing.F) {
 			t.Fatal(err)
 		}
 		for _, field := range fields {
-			if utf8.Valid(body) && string(field.Value) != string(want[field.Name]) && !(field.Value == "[]" && Value(want[field.Name]).IsEmpty()) {
+			bothEmpty := field.Value == "[]" && Value(want[field.Name]).IsEmpty()
+			if utf8.Valid(body) && string(field.Value) != string(want[field.Name]) && !bothEmpty {
 				t.Fatalf("%q is %s, want %s", field.Name, field.Value, want[field.Name])
 			}
 			var before, after string
