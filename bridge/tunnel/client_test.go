@@ -94,7 +94,7 @@ type outcome struct {
 // finish sends body and reads the reply, both under flow control. No other exchange may speak meanwhile.
 func (c *client) finish(id uint32, body []byte) (o outcome) {
 	c.Helper()
-	for credit := firstWindow; ; {
+	for credit := initialWindow; ; {
 		for len(body) > 0 && credit > 0 {
 			n := min(len(body), credit, maxPayload)
 			c.send(kindData, id, body[:n])

@@ -26,13 +26,13 @@ type exchange struct {
 	stop context.CancelCauseFunc
 
 	mu sync.Mutex
-	// body has arrived and is not yet read; missing is what the stated length still promises, or negative.
-	body    bytes.Buffer
-	missing int64
-	ended   bool
-	// allowed is how many bytes the client may still send, and credit how many we may.
-	allowed, credit    int
-	readable, writable signal
+	// body has arrived and is not yet read; remaining is how much of the stated length is still to come, or negative if none was stated.
+	body      bytes.Buffer
+	remaining int64
+	ended     bool
+	// recvCredit is how many bytes the client may still send, and sendCredit how many we may.
+	recvCredit, sendCredit int
+	readable, writable     signal
 }
 
 // signal wakes the one goroutine that waits on a direction of the exchange.
@@ -49,7 +49,7 @@ func (s *signal) notify() {
 }
 
 func newExchange(ctx context.Context, c *connection, id uint32, length int64) *exchange {
-	e := &exchange{conn: c, id: id, missing: length, ended: length == 0, allowed: firstWindow, credit: firstWindow}
+	e := &exchange{conn: c, id: id, remaining: length, ended: length == 0, recvCredit: initialWindow, sendCredit: initialWindow}
 	e.ctx, e.stop = context.WithCancelCause(ctx)
 	e.readable.wake, e.writable.wake = make(chan struct{}, 1), make(chan struct{}, 1)
 	return e
@@ -57,7 +57,7 @@ func newExchange(ctx context.Context, c *connection, id uint32, length int64) *e
 
 // run calls the handler, and returns the message that ends the exchange.
 func (e *exchange) run(request *http.Request, caller auth.Principal) (last []byte) {
-	w := &reply{exchange: e, header: http.Header{}, bodiless: request.Method == http.MethodHead}
+	w := &reply{exchange: e, header: http.Header{}, noBody: request.Method == http.MethodHead}
 	defer func() {
 		// As in net/http, a panic ends one exchange and not the program.
 		if p := recover(); p != nil {
@@ -83,18 +83,18 @@ func (e *exchange) receive(f frame) {
 	case f.kind == kindCancel:
 		e.stop(nil)
 	case f.kind == kindCredit:
-		e.credit = int(min(int64(e.credit)+int64(binary.BigEndian.Uint32(f.payload)), fullWindow))
+		e.sendCredit = int(min(int64(e.sendCredit)+int64(binary.BigEndian.Uint32(f.payload)), maxWindow))
 		e.writable.notify()
-	case f.kind == kindEnd && e.missing <= 0:
+	case f.kind == kindEnd && e.remaining <= 0:
 		e.ended = true
 		e.readable.notify()
-	case f.kind == kindEnd, e.ended, e.missing >= 0 && int64(size) > e.missing:
+	case f.kind == kindEnd, e.ended, e.remaining >= 0 && int64(size) > e.remaining:
 		e.stop(paperclip.Errorf(paperclip.InvalidInput, "the body does not have the length that was stated"))
-	case size > e.allowed:
+	case size > e.recvCredit:
 		e.stop(paperclip.Errorf(paperclip.InvalidInput, "more of the body was sent than there was credit for"))
 	default:
-		e.allowed -= size
-		e.missing -= int64(size)
+		e.recvCredit -= size
+		e.remaining -= int64(size)
 		e.body.Write(f.payload)
 		e.readable.notify()
 	}
@@ -107,11 +107,12 @@ func (e *exchange) Read(p []byte) (int, error) {
 	}
 	e.mu.Lock()
 	n, err := e.body.Read(p)
-	grant := fullWindow - e.allowed - e.body.Len()
-	if enough := e.ended || 0 <= e.missing && e.missing <= int64(e.allowed); enough || grant < fullWindow/4 {
+	grant := maxWindow - e.recvCredit - e.body.Len()
+	enough := e.ended || 0 <= e.remaining && e.remaining <= int64(e.recvCredit)
+	if enough || grant < maxWindow/4 {
 		grant = 0
 	}
-	e.allowed += grant
+	e.recvCredit += grant
 	e.mu.Unlock()
 	if grant > 0 {
 		_ = e.conn.send(appendCredit(nil, e.id, grant))
@@ -126,8 +127,8 @@ func (e *exchange) Close() error { return nil }
 func (e *exchange) spendCredit(want int) int {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	n := min(want, e.credit)
-	e.credit -= n
+	n := min(want, e.sendCredit)
+	e.sendCredit -= n
 	return n
 }
 

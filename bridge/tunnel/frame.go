@@ -24,10 +24,10 @@ const (
 	// maxPayload bounds one frame, maxMessage one WebSocket message of several.
 	maxPayload = 64 << 10
 	maxMessage = 1 << 20
-	// firstWindow is the credit that each side of an exchange starts with. It is small,
-	// so that bodies which nobody reads cost little. A reader raises it to fullWindow.
-	firstWindow = 64 << 10
-	fullWindow  = 1 << 20
+	// initialWindow is the credit that each side of an exchange starts with. It is small,
+	// so that bodies which nobody reads cost little. A reader raises it to maxWindow.
+	initialWindow = 64 << 10
+	maxWindow     = 1 << 20
 )
 
 type frame struct {

@@ -30,7 +30,7 @@ func (s *Server) Pairing() Pairing {
 	return s.pairing
 }
 
-func (s *Server) record(change func(*Pairing)) {
+func (s *Server) updatePairing(change func(*Pairing)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change(&s.pairing)
@@ -60,7 +60,7 @@ func (c *connection) pair(ctx context.Context) bool {
 		return false
 	}
 	paired := s.Secret != "" && hmac.Equal([]byte(answer.Proof), []byte(proof(s.Secret, "extension", port, hello.Nonce, nonce)))
-	s.record(func(p *Pairing) {
+	s.updatePairing(func(p *Pairing) {
 		p.Refused = !paired
 		if paired {
 			p.Version = hello.Version

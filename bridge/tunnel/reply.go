@@ -18,7 +18,7 @@ type reply struct {
 	exchange *exchange
 	header   http.Header
 	started  bool
-	bodiless bool
+	noBody   bool
 	// frames are ready to send; data is body that has credit and is not yet a frame.
 	frames, data []byte
 }
@@ -46,7 +46,7 @@ func (w *reply) WriteHeader(status int) {
 
 func (w *reply) Write(p []byte) (int, error) {
 	w.WriteHeader(http.StatusOK)
-	if w.bodiless {
+	if w.noBody {
 		return len(p), nil
 	}
 	e := w.exchange
@@ -62,7 +62,7 @@ func (w *reply) Write(p []byte) (int, error) {
 		}
 		err := w.FlushError()
 		if err == nil && written < len(p) {
-			err = e.await(&e.writable, func() bool { return e.credit > 0 })
+			err = e.await(&e.writable, func() bool { return e.sendCredit > 0 })
 		}
 		if err != nil {
 			// Part of the body is lost, so the reply must not end as if it were whole.

@@ -89,7 +89,7 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	frames := make(chan frame, 2*fullWindow/maxPayload)
+	frames := make(chan frame, 2*maxWindow/maxPayload)
 	t.mu.Lock()
 	t.last++
 	id := t.last
@@ -107,7 +107,7 @@ func (t *Transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	t.send(appendFrame(nil, kindOpen, id, toJSON(o)))
 	reply, received := &http.Response{Header: http.Header{}, Request: r}, new(bytes.Buffer)
-	for credit := firstWindow; ; {
+	for credit := initialWindow; ; {
 		for len(body) > 0 && credit > 0 {
 			n := min(len(body), credit, maxPayload)
 			message := appendFrame(nil, kindData, id, body[:n])

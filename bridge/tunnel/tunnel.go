@@ -65,8 +65,8 @@ func (s *Server) Serve(w http.ResponseWriter, r *http.Request, caller auth.Princ
 			return
 		}
 		c.paired = true
-		s.record(func(p *Pairing) { p.Connected++ })
-		defer s.record(func(p *Pairing) { p.Connected-- })
+		s.updatePairing(func(p *Pairing) { p.Connected++ })
+		defer s.updatePairing(func(p *Pairing) { p.Connected-- })
 	}
 	if err := c.read(ctx); errors.Is(err, errBadFrame) {
 		_ = socket.Close(websocket.StatusProtocolError, err.Error())

@@ -35,7 +35,7 @@ func whoCalls(w http.ResponseWriter, r *http.Request, caller auth.Principal) {
 
 func TestBodiesOfAnySizeCrossWhole(t *testing.T) {
 	c := connect(t, serving(echo), localPage)
-	for _, size := range []int{0, 1, firstWindow, firstWindow + 1, 5 << 20} {
+	for _, size := range []int{0, 1, initialWindow, initialWindow + 1, 5 << 20} {
 		for _, length := range []int64{int64(size), -1} {
 			if size == 0 && length < 0 {
 				continue
@@ -63,7 +63,7 @@ func TestSlowReaderHoldsUpOnlyItself(t *testing.T) {
 		}
 	}), localPage)
 	c.open(1, openPayload{Method: "GET", Path: "/large"})
-	for received := 0; received < firstWindow; {
+	for received := 0; received < initialWindow; {
 		if f := c.next(); f.kind == kindData {
 			received += len(f.payload)
 		}
@@ -72,8 +72,8 @@ func TestSlowReaderHoldsUpOnlyItself(t *testing.T) {
 		t.Errorf("the other exchange got %+v", got)
 	}
 	c.send(kindCancel, 1, nil)
-	if n := <-left; n != firstWindow {
-		t.Errorf("the handler wrote %d bytes on a credit of %d", n, firstWindow)
+	if n := <-left; n != initialWindow {
+		t.Errorf("the handler wrote %d bytes on a credit of %d", n, initialWindow)
 	}
 }
 
@@ -108,7 +108,7 @@ func TestDeadlinesEndStalledExchanges(t *testing.T) {
 		control := http.NewResponseController(w)
 		_, _ = control.SetReadDeadline(time.Now()), control.SetWriteDeadline(time.Now())
 		_, readErr := io.ReadAll(r.Body)
-		_, writeErr := w.Write(make([]byte, 2*firstWindow))
+		_, writeErr := w.Write(make([]byte, 2*initialWindow))
 		if !errors.Is(readErr, os.ErrDeadlineExceeded) || !errors.Is(writeErr, os.ErrDeadlineExceeded) {
 			t.Errorf("read: %v; write: %v", readErr, writeErr)
 		}
@@ -128,7 +128,7 @@ func TestClientThatStopsReadingItsSocketIsDropped(t *testing.T) {
 		defer ended.Done()
 		opened.Done()
 		opened.Wait()
-		_, _ = w.Write(make([]byte, firstWindow))
+		_, _ = w.Write(make([]byte, initialWindow))
 		_ = http.NewResponseController(w).Flush()
 	})
 	s.Stall = 50 * time.Millisecond
@@ -161,7 +161,7 @@ func TestBadExchangeFailsAlone(t *testing.T) {
 		"stated grant":  {opened(openPayload{Method: "GET", Path: "/", Keyed: []string{"claude"}}), paperclip.Forbidden},
 		"short body":    {appendFrame(hold(2), kindEnd, 1, nil), paperclip.InvalidInput},
 		"long body":     {appendFrame(hold(2), kindData, 1, []byte("abc")), paperclip.InvalidInput},
-		"no credit":     {appendFrame(appendFrame(hold(-1), kindData, 1, make([]byte, firstWindow)), kindData, 1, []byte("a")), paperclip.InvalidInput},
+		"no credit":     {appendFrame(appendFrame(hold(-1), kindData, 1, make([]byte, initialWindow)), kindData, 1, []byte("a")), paperclip.InvalidInput},
 		"handler fails": {opened(openPayload{Method: "GET", Path: "/abort"}), paperclip.UpstreamInterrupted},
 	} {
 		c.write(test.message)

@@ -1,12 +1,12 @@
 import { runAgent, type RunnableTool, type TurnLine } from "./agent.js";
 import type { Connect } from "./connector.js";
 import { streamWithDeadline, withDeadline } from "./deadline.js";
-import { encodePayload, encodeText } from "./encode.js";
-import { fromResponse, toError, toResponse } from "./errors.js";
-import { ensureOk, readJson, readTurn } from "./replies.js";
+import { encodeAction, encodePayload, encodeText } from "./encode.js";
+import { toError, toResponse } from "./errors.js";
+import { ensureOk, readActionData, readJson, readTurn } from "./replies.js";
 import { findService, isUrl } from "./readiness.js";
 import { addServiceTools } from "./service-tools.js";
-import { type Call, discoveryPath, abortable, reservedRoute } from "./transport.js";
+import { abortable, type Call, discoveryPath, executePath, reservedRoute, servicePath } from "./transport.js";
 import type { AgentRequest, AgentStep, CallOptions, ChatChunk, ChatRequest, Payload, Registry, Service, Snapshot } from "./types.js";
 import { Watch } from "./watch.js";
 
@@ -51,7 +51,7 @@ export function createClientWith(connect: Connect): Client {
     const name = service && isUrl(service) ? findService(await list(signal), service).name : service;
     const headers: Call["headers"] = [["content-type", "application/json"]];
     if (wait !== undefined) headers.push(["x-paperclip-wait", String(Math.ceil(wait))]);
-    return ensureOk(await send({ method: "POST", path: (name ? `/s/${encodeURIComponent(name)}` : "") + route, headers, body, signal }));
+    return ensureOk(await send({ method: "POST", path: servicePath(name, route), headers, body, signal }));
   }
 
   async function* turn<T>(route: string, request: object, options: CallOptions, signal: AbortSignal | undefined) {
@@ -59,12 +59,7 @@ export function createClientWith(connect: Connect): Client {
   }
 
   function execute<Data>(action: string, payload: Payload = {}, options: CallOptions = {}): Promise<Data> {
-    return withDeadline(options, async (signal) => {
-      const response = await post("/api/v1/execute", `{"action":${JSON.stringify(action)},"payload":${encodePayload(payload)}}`, options, signal);
-      const envelope = await readJson<{ status: string; data: Data; error: string | null }>(response);
-      if (envelope.status !== "success") throw fromResponse(response, { error: envelope.error });
-      return envelope.data;
-    });
+    return withDeadline(options, async (signal) => readActionData<Data>(await post(executePath, encodeAction(action, encodePayload(payload)), options, signal)));
   }
 
   async function* agent({ tools: own = {}, services = [], ...request }: AgentRequest, options: CallOptions, signal = new AbortController().signal) {

@@ -1,8 +1,8 @@
-import { agentNotAt, agentSilent, fromResponse, PaperclipError } from "./errors.js";
-import { readJson } from "./replies.js";
-import { defaultUrl, discoveryPath, httpSender, routePrefix, scope, type Send, type Transport } from "./transport.js";
+import { agentNotAt, agentSilent, PaperclipError } from "./errors.js";
+import { NotTheAgent, probe, ProbeTimeout } from "./probe.js";
+import { defaultUrl, discoveryPath, httpSender, isLoopback, routePrefix, scope, type Send, type Transport } from "./transport.js";
 import { socketSender } from "./tunnel/socket.js";
-import type { Registry, Way } from "./types.js";
+import type { Way } from "./types.js";
 
 /** What the extension offers to every copy of this package, under `extensionKey` on `window.paperclip`. */
 export interface ExtensionLink {
@@ -38,12 +38,12 @@ export class Connector {
   readonly connect: Connect = (explicit) => {
     if (this.#found) return Promise.resolve(this.#found);
     if (explicit && scope.navigator?.userActivation?.hasBeenActive) this.#userActed = true;
-    this.#search ??= this.#findUntilSettled().finally(() => (this.#search = undefined));
+    this.#search ??= this.#findWithRestarts().finally(() => (this.#search = undefined));
     return this.#search;
   };
 
   /** Starts over when the user allows the page in the extension, since the search may be waiting on Chrome's own prompt. */
-  async #findUntilSettled(): Promise<Transport> {
+  async #findWithRestarts(): Promise<Transport> {
     for (;;) {
       const attempt = new AbortController();
       const restart = () => attempt.abort();
@@ -77,7 +77,7 @@ export class Connector {
     if (extension) {
       const found = await probe(extension.send, probeTimeout, signal).then(
         () => this.#use("extension", extension.send),
-        (error: unknown) => recordFailure(error instanceof NoAnswer ? agentSilent() : error),
+        (error: unknown) => recordFailure(error instanceof ProbeTimeout ? agentSilent() : error),
       );
       if (found) return found;
     }
@@ -102,8 +102,8 @@ export class Connector {
     throw failure ?? notAllowed(page.origin);
   }
 
-  async #open(way: Way, origin: string, http: Send, time: number, signal: AbortSignal): Promise<Transport> {
-    await probe(http, time, signal);
+  async #open(way: Way, origin: string, http: Send, timeoutMs: number, signal: AbortSignal): Promise<Transport> {
+    await probe(http, timeoutMs, signal);
     // Outside a browser there is no limit on connections, and an open socket would keep the program from ending.
     if (!scope.location) return this.#use(way, http);
     // A proxy or a content security policy may let HTTP through and no WebSocket.
@@ -130,36 +130,6 @@ export class Connector {
   }
 }
 
-/** Something else answers where the agent was looked for. */
-class NotTheAgent extends Error {
-  /** False after a 5xx, which a proxy in front of the agent may also give. */
-  readonly conclusive: boolean;
-
-  constructor(status: number) {
-    super();
-    this.conclusive = status < 500;
-  }
-}
-
-/** A probe ran out of time. */
-class NoAnswer extends Error {}
-
-/** Resolves if the agent answers. A dev server answers any path with 200, so check the body. */
-async function probe(send: Send, time: number, cancel: AbortSignal): Promise<void> {
-  const timeout = AbortSignal.timeout(time);
-  const signal = AbortSignal.any([timeout, cancel]);
-  const response = await send({ method: "GET", path: discoveryPath, headers: [["accept", "application/json"]], signal }).catch((error: unknown) => {
-    throw timeout.aborted ? new NoAnswer() : error;
-  });
-  const body = await readJson<Partial<Registry> & { message?: string }>(response).catch(() => null);
-  if (body?.protocol === "paperclip-discovery") return;
-  throw response.headers.has("x-paperclip-error") ? fromResponse(response, body) : new NotTheAgent(response.status);
-}
-
-export function isLoopback(hostname: string): boolean {
-  return /^(.+\.)?localhost\.?$|^127(\.\d+){3}$|^\[::1\]$/.test(hostname);
-}
-
 /** Whether Chrome lets this site call loopback without a prompt. The permission has had two names. */
 async function loopbackGranted(): Promise<boolean> {
   const ask = async (name: string) => (await navigator.permissions.query({ name: name as PermissionName })).state === "granted";
@@ -177,7 +147,7 @@ function notAllowed(origin: string): PaperclipError {
 
 /** Explains why a probe of a fixed address failed. */
 function directFailure(error: unknown, url: string): PaperclipError {
-  if (error instanceof NoAnswer) return agentSilent();
+  if (error instanceof ProbeTimeout) return agentSilent();
   if (error instanceof PaperclipError) return error.code === "AGENT_UNREACHABLE" ? agentNotAt(url) : error;
   return new PaperclipError("AGENT_UNREACHABLE", `What listens at ${url} does not answer as the discoverer agent. Run \`discoverer doctor\`.`);
 }

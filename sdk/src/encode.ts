@@ -13,6 +13,9 @@ export function encodePayload(payload: Payload): JsonText {
   throw new PaperclipError("INVALID_INPUT", "A payload that is a string must be a JSON object.");
 }
 
+/** The body of a call to an action. `payload` is JSON, and goes in as it is. */
+export const encodeAction = (action: string, payload: string) => `{"action":${JSON.stringify(action)},"payload":${payload}}`;
+
 const sliceLength = 64 << 10;
 
 /** Gives the same bytes as `TextEncoder.encode`, which copies a whole text several times: in Chromium, 85 ms for 30 MB against 20. */

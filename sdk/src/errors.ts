@@ -66,6 +66,8 @@ export const agentNotAt = (url: string) =>
 
 export const agentSilent = () => new PaperclipError("AGENT_UNREACHABLE", "The discoverer agent is not answering. It may be suspended: run `discoverer doctor`.");
 
+export const headTooLarge = () => new PaperclipError("TOO_LARGE", "The request's path and headers are over 64 KiB.");
+
 export const interrupted = (what: string) =>
   new PaperclipError("UPSTREAM_INTERRUPTED", `${what} The call may have run, so it was not sent again.`);
 

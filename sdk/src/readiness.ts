@@ -1,6 +1,6 @@
 import { PaperclipError, toError } from "./errors.js";
+import { isLoopback } from "./transport.js";
 import type { Service, Snapshot } from "./types.js";
-import { isLoopback } from "./connector.js";
 
 export const isUrl = (service: string) => /^https?:\/\//i.test(service);
 

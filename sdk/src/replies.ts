@@ -25,7 +25,7 @@ function parse(text: string): unknown {
   }
 }
 
-export async function readAll(response: Response): Promise<string> {
+async function readAll(response: Response): Promise<string> {
   let text = "";
   for await (const chunk of readText(response)) text += chunk;
   return text;
@@ -39,6 +39,13 @@ export async function readJson<T>(response: Response): Promise<T> {
 export async function ensureOk(response: Response): Promise<Response> {
   if (response.ok) return response;
   throw fromResponse(response, await readJson<object>(response).catch(() => null));
+}
+
+/** The `data` in an action's reply. It throws if the service reported a failure. */
+export async function readActionData<Data>(response: Response, parseJson = parse): Promise<Data> {
+  const { status, data, error } = parseJson(await readAll(response)) as { status: string; data: Data; error: string | null };
+  if (status !== "success") throw fromResponse(response, { error });
+  return data;
 }
 
 /** The `SERVICE/MODEL` name of a reply's model. A service with a stored key must be named explicitly. */

@@ -6,9 +6,15 @@ export const scope = globalThis as Partial<Pick<Window, "document" | "location" 
 
 export const discoveryPath = "/_paperclip-discovery";
 export const tunnelPath = "/_paperclip-tunnel";
+export const executePath = "/api/v1/execute";
 /** On a page's own origin, the agent's routes lie under this prefix. */
 export const routePrefix = "/_paperclip";
 export const defaultUrl = "http://127.0.0.1:22547";
+
+export const isLoopback = (hostname: string) => /^(.+\.)?localhost\.?$|^127(\.\d+){3}$|^\[::1\]$/.test(hostname);
+
+/** A route's path, pinned to a service if one is named. */
+export const servicePath = (service: string | undefined, route: string) => (service ? `/s/${encodeURIComponent(service)}${route}` : route);
 
 /** Maps a reserved path on the page's own origin to the agent's route. Other paths give undefined. */
 export function reservedRoute(path: string): string | undefined {

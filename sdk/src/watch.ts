@@ -1,11 +1,11 @@
 import { createParser } from "eventsource-parser";
+import { allowedEvent, type Connect } from "./connector.js";
 import { agentSilent, PaperclipError, toError } from "./errors.js";
 import { startHeartbeat } from "./heartbeat.js";
 import { ensureOk, readText } from "./replies.js";
 import { overallReadiness } from "./readiness.js";
 import { discoveryPath, scope } from "./transport.js";
 import type { Registry, Snapshot } from "./types.js";
-import { allowedEvent, type Connect } from "./connector.js";
 
 /** The snapshot before the agent has answered, and during server rendering. */
 export const connecting: Snapshot = { status: "connecting", hint: "Looking for the discoverer agent…", error: null, services: [], registry: null, way: null };

@@ -93,6 +93,14 @@ describe("usePaperclip", () => {
     expect(rendered.length).toBe(renders);
   });
 
+  test("a call whose `service` option is undefined stays with the hook's service", async () => {
+    const agent = fakeAgent([service("a"), service("b")]);
+    const { now } = mount(agent, () => usePaperclip("a"));
+    void now().execute("echo", {}, { service: undefined });
+    void now().execute({ action: "echo" }, { service: "b" });
+    expect([(await agent.call(0)).path, (await agent.call(1)).path]).toEqual(["/s/a/api/v1/execute", "/s/b/api/v1/execute"]);
+  });
+
   test("an older call never overwrites a newer one's state", async () => {
     const agent = fakeAgent();
     const { now } = mount(agent, () => usePaperclip());
@@ -244,6 +252,19 @@ describe("useChat", () => {
     await expect.poll(() => now().messages.at(-1)?.ending).toBe("stop");
     expect(rendered.length).toBeLessThan(70);
     expect(rows.mock.calls.filter(([{ message }]) => message.id < 1000)).toEqual([]);
+  });
+
+  test("a long reply is rendered less often, and its end at once", async () => {
+    const agent = fakeAgent();
+    const { now } = mount(agent, () => useChat());
+    const timers = vi.spyOn(globalThis, "setTimeout");
+    onTestFinished(() => timers.mockRestore());
+    void now().send("go");
+    const call = (await agent.call(0)).say("x".repeat(123_000));
+    await expect.poll(() => texts(now()).at(-1)?.length).toBe(123_000);
+    expect(timers).toHaveBeenCalledWith(expect.anything(), 123);
+    call.say("x".repeat(20_000_000)).finish();
+    await expect.poll(() => now().messages.at(-1)?.ending).toBe("stop");
   });
 });
 

@@ -34,8 +34,8 @@ test("bodies stay whole through the switch, on a site with a strict CSP, whose D
   await browser.allow(page);
   await expect.poll(() => page.evaluate(() => "paperclip" in window)).toBe(true);
   const [before, seen] = [await page.content(), await observe(page)];
-  await page.evaluate(() => kit.listen("hold"));
-  await expect.poll(() => page.evaluate(() => kit.heard)).toEqual(["one"]);
+  await page.evaluate(() => kit.startChat("hold"));
+  await expect.poll(() => page.evaluate(() => kit.replies)).toEqual(["one"]);
   expect(await seen.jsonValue()).toMatchObject({ channels: 0, added: [] });
 
   // Calls run without a pause until one has been on the channel from start to end.
@@ -48,8 +48,8 @@ test("bodies stay whole through the switch, on a site with a strict CSP, whose D
   expect(await page.evaluate(async () => JSON.stringify(await window.paperclip!.services()))).not.toContain("pid");
 
   await (await browser.popup(page)).getByRole("button", { name: "Revoke" }).click();
-  await expect.poll(() => page.evaluate(() => kit.heard)).toEqual(["one[FORBIDDEN]"]);
-  await expect.poll(() => talker.said("left hold")).toBe(1);
+  await expect.poll(() => page.evaluate(() => kit.replies)).toEqual(["one[FORBIDDEN]"]);
+  await expect.poll(() => talker.countLines("left hold")).toBe(1);
   expect(await page.evaluate(() => window.paperclip!.execute("echo").catch(kit.codeOf))).toBe("FORBIDDEN");
 });
 
@@ -99,6 +99,6 @@ test("a site that is revoked and allowed again runs each call once", async () =>
   await allow();
   await page.evaluate(() => window.paperclip!.execute("echo"));
   await page.evaluate(() => window.paperclip!.execute("size", { text: "" }));
-  await expect.poll(() => talker.said("ran size")).toBeGreaterThan(0);
-  expect(talker.said("ran echo")).toBe(1);
+  await expect.poll(() => talker.countLines("ran size")).toBeGreaterThan(0);
+  expect(talker.countLines("ran echo")).toBe(1);
 });

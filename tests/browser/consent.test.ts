@@ -29,24 +29,24 @@ test("an https site under a strict CSP sees nothing before consent, works after,
   const page = await browser.open(`${publicSite}/kit?${strictCsp}`);
   expect(await traces(await browser.open(`${publicSite}/kit`), id)).toEqual(none);
   await page.evaluate(() => kit.watch());
-  await expect.poll(() => page.evaluate(() => kit.seen())).toBe("unreachable");
+  await expect.poll(() => page.evaluate(() => kit.healthyNames())).toBe("unreachable");
 
   await browser.allow(page);
-  await expect.poll(() => page.evaluate(() => kit.seen())).toEqual(["talker"]);
+  await expect.poll(() => page.evaluate(() => kit.healthyNames())).toEqual(["talker"]);
   expect(await echo(page)).toEqual({ n: 1 });
   expect(await page.evaluate(async () => JSON.stringify(await window.paperclip!.services()))).not.toMatch(/pid|127\.0\.0\.1|3002/);
   expect(await traces(await browser.open(`${otherPublicSite}/kit`), id)).toEqual(none);
   const later = await browser.open(`${publicSite}/later?${strictCsp}`);
   expect(await later.evaluate(() => kit.hadExtensionAtFirst)).toBe(true);
 
-  await page.evaluate(() => kit.listen("hold"));
-  await expect.poll(() => page.evaluate(() => kit.heard)).toEqual(["one"]);
+  await page.evaluate(() => kit.startChat("hold"));
+  await expect.poll(() => page.evaluate(() => kit.replies)).toEqual(["one"]);
   const popup = await browser.popup(page);
   await popup.getByRole("button", { name: "Revoke" }).click();
-  await expect.poll(() => page.evaluate(() => [kit.heard, kit.seen()])).toEqual([["one[FORBIDDEN]"], "unreachable"]);
-  await expect.poll(() => talker.said("left hold")).toBe(1);
+  await expect.poll(() => page.evaluate(() => [kit.replies, kit.healthyNames()])).toEqual([["one[FORBIDDEN]"], "unreachable"]);
+  await expect.poll(() => talker.countLines("left hold")).toBe(1);
   await popup.getByRole("button", { name: "Allow" }).waitFor();
-  expect([await echo(page), await echo(later), talker.said("ran echo")]).toEqual(["FORBIDDEN", "FORBIDDEN", 1]);
+  expect([await echo(page), await echo(later), talker.countLines("ran echo")]).toEqual(["FORBIDDEN", "FORBIDDEN", 1]);
   expect(await traces(await browser.open(`${publicSite}/again`), id)).toEqual(none);
 });
 
@@ -70,7 +70,7 @@ test("consent outlasts the browser, and ends with Chrome's own permission", asyn
 test("a service with a stored key needs a grant of its own, even on loopback", async () => {
   const { agent } = await agentWithTalker("services: {paid: {url: 'http://127.0.0.1:28124', kind: paperclip, api_key_env: TEST_KEY}}");
   const paid = startService("talker", 28_124, { NAME: "paid" });
-  await agent.sees("paid");
+  await agent.waitForService("paid");
   await serveSites();
   const browser = await Browser.launch(await agent.extension());
   const [page, other] = [await browser.open(`${localSite}/kit`), await browser.open("http://127.0.0.1:5180/kit")];
@@ -84,10 +84,10 @@ test("a service with a stored key needs a grant of its own, even on loopback", a
     other.evaluate(async (key) => (await kit.paperclip.fetch("/s/paid/api/v1/execute", { method: "POST", headers: { "x-api-key": key }, body: '{"action":"echo"}' })).status, key);
   expect([await withKey("none"), await withKey(readFileSync(join(agent.home, "token"), "utf8").trim())]).toEqual([403, 200]);
 
-  await page.evaluate(() => kit.listen("hold", { service: "paid" }));
-  await expect.poll(() => page.evaluate(() => kit.heard)).toEqual(["one"]);
+  await page.evaluate(() => kit.startChat("hold", { service: "paid" }));
+  await expect.poll(() => page.evaluate(() => kit.replies)).toEqual(["one"]);
   await grant.click();
-  await expect.poll(() => paid.said("left hold")).toBe(1);
+  await expect.poll(() => paid.countLines("left hold")).toBe(1);
   expect([await echo(page, "paid"), await echo(page, "talker")]).toEqual(["FORBIDDEN", { n: 1 }]);
 });
 
@@ -123,5 +123,5 @@ test("frames and sandboxed pages are refused", async () => {
 
   const sandboxed = await browser.open(`${localSite}/kit?csp=sandbox allow-scripts`);
   expect(await sandboxed.evaluate(() => kit.paperclip.execute("echo").catch(kit.codeOf))).toBe("FORBIDDEN");
-  expect(talker.said("ran echo")).toBe(0);
+  expect(talker.countLines("ran echo")).toBe(0);
 });

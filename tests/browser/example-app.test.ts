@@ -25,7 +25,7 @@ test("the page waits for a service, calls it, and a call outlasts its move to an
   await page.getByRole("button", { name: "Summarising…" }).waitFor();
   const second = startService("summarizer", 28_123);
   await expect.poll(app.summary).toEqual(["Short, from 28123."]);
-  expect([first.said("ran summarize"), second.said("ran summarize")]).toEqual([1, 1]);
+  expect([first.countLines("ran summarize"), second.countLines("ran summarize")]).toEqual([1, 1]);
   expect(requests.filter((request) => !request.includes("/assets/"))).toEqual(["GET /"]);
 });
 
@@ -45,7 +45,7 @@ test.each(["extension", "same-origin", "direct"])("summary, chat and agent work 
     shopper: ["<tool_call>", '{"name": "', "add_to_list", '", "arguments": ', '{"item": "', "eggs", '"}}', "</tool_call>"],
   });
   const agent = await new Agent("default_model: hello").start();
-  await agent.sees("ollama", 2);
+  await agent.waitForService("ollama", 2);
   await (way === "same-origin" ? startVite(agent, "dev") : serveSites());
   const browser = await Browser.launch(way === "extension" ? await agent.extension() : undefined);
   const app = exampleApp(await browser.open(way === "same-origin" ? viteSite : localSite));

@@ -20,12 +20,12 @@ test("a first token after 45 s reaches a hidden tab, and then the idle worker st
   await expect.poll(() => page.evaluate(() => document.hidden)).toBe(true);
 
   await switchToChannel(page);
-  await page.evaluate(() => kit.listen("late"));
-  await expect.poll(() => [talker.said("asked late"), silent.clients.size]).toEqual([1, 1]);
+  await page.evaluate(() => kit.startChat("late"));
+  await expect.poll(() => [talker.countLines("asked late"), silent.clients.size]).toEqual([1, 1]);
   await setTimeout(45_000); // the model's delay, which is what is tested
   await expect.poll(() => running("/control.js"), { timeout: 60_000 }).toBe(false);
-  talker.tell("go");
-  await expect.poll(() => page.evaluate(() => kit.heard)).toEqual(["one two[stop]"]);
+  talker.writeLine("go");
+  await expect.poll(() => page.evaluate(() => kit.replies)).toEqual(["one two[stop]"]);
 
   // The page is still open and has its badge, and neither keeps the worker.
   await expect.poll(() => running("/worker.js"), { timeout: 90_000, interval: 500 }).toBe(false);
@@ -37,18 +37,18 @@ test.each(["runtime port", "channel"])("when the worker is stopped in mid-call, 
   await serveSites();
   await launchBare([await agent.extension()]);
   const page = await Session.open(`${localSite}/kit`);
-  await page.evaluate(() => [kit.watch(), kit.listen("hold")]);
+  await page.evaluate(() => [kit.watch(), kit.startChat("hold")]);
   if (link === "channel") await switchToChannel(page);
   const held = page.evaluate(() => kit.paperclip.execute("hold").catch(String));
-  await expect.poll(async () => [await page.evaluate(() => kit.heard), talker.said("ran hold")]).toEqual([["one"], 1]);
+  await expect.poll(async () => [await page.evaluate(() => kit.replies), talker.countLines("ran hold")]).toEqual([["one"], 1]);
 
   await page.send("ServiceWorker.enable");
   await page.send("ServiceWorker.stopAllWorkers");
   expect(await held).toBe("PaperclipError: The browser stopped the extension's worker. The call may have run, so it was not sent again.");
-  await expect.poll(() => page.evaluate(() => kit.heard)).toEqual(["one[UPSTREAM_INTERRUPTED]"]);
+  await expect.poll(() => page.evaluate(() => kit.replies)).toEqual(["one[UPSTREAM_INTERRUPTED]"]);
   startService("talker", 3003, { NAME: "second" });
-  await expect.poll(() => page.evaluate(() => kit.seen())).toEqual(["second", "talker"]);
-  expect([talker.said("ran hold"), talker.said("asked hold")]).toEqual([1, 1]);
+  await expect.poll(() => page.evaluate(() => kit.healthyNames())).toEqual(["second", "talker"]);
+  expect([talker.countLines("ran hold"), talker.countLines("asked hold")]).toEqual([1, 1]);
   await switchToChannel(page);
 });
 
@@ -61,17 +61,17 @@ test.each([
   await serveSites();
   await launchBare(way === "extension" ? [await agent.extension()] : []);
   const page = await Session.open(`${localSite}/kit`);
-  await page.evaluate(() => [kit.watch(), kit.listen("hold")]);
-  await expect.poll(() => page.evaluate(() => kit.heard)).toEqual(["one"]);
+  await page.evaluate(() => [kit.watch(), kit.startChat("hold")]);
+  await expect.poll(() => page.evaluate(() => kit.replies)).toEqual(["one"]);
   if (link === "channel") await switchToChannel(page);
 
   await page.send("Page.navigate", { url: `${localSite}/next` });
-  await expect.poll(() => talker.said("left hold")).toBe(1);
+  await expect.poll(() => talker.countLines("left hold")).toBe(1);
   startService("talker", 3003, { NAME: "second" });
   await expect.poll(() => page.evaluate(() => [location.pathname, document.readyState])).toEqual(["/next", "complete"]);
   await page.evaluate(() => history.back());
   // Only a page that came out of the cache still has what it heard.
-  await expect.poll(() => page.evaluate(() => [kit.heard, kit.seen()])).toEqual([["one[UPSTREAM_INTERRUPTED]"], ["second", "talker"]]);
+  await expect.poll(() => page.evaluate(() => [kit.replies, kit.healthyNames()])).toEqual([["one[UPSTREAM_INTERRUPTED]"], ["second", "talker"]]);
   expect(await page.evaluate(() => kit.paperclip.snapshot().way)).toBe(way);
 
   await page.evaluate(() => history.forward());

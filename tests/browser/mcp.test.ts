@@ -23,7 +23,7 @@ test("a page with leave runs server-filesystem through useAgent, and a refused w
   await startOllama({ writer });
   const dir = tempDir();
   const agent = await new Agent(`services: {files: ${entry(dir)}}`).start();
-  await agent.sees("ollama", 1);
+  await agent.waitForService("ollama", 1);
   await serveSites();
   const browser = await Browser.launch(await agent.extension());
   const page = await browser.open(localSite);
@@ -52,7 +52,7 @@ test("with leave from the config and no approve, a read-only tool runs and a wri
   await startOllama({ writer, reader: asksFor("read_text_file", { path: "note.txt" }) });
   const dir = tempDir();
   writeFileSync(join(dir, "note.txt"), "回形针");
-  await (await new Agent(`services: {files: ${entry(dir, `origins: ["${localSite}"]`)}}`).start()).sees("ollama", 2);
+  await (await new Agent(`services: {files: ${entry(dir, `origins: ["${localSite}"]`)}}`).start()).waitForService("ollama", 2);
   await serveSites();
   const page = await (await Browser.launch()).open(`${localSite}/kit`);
   await mountComponent(

@@ -29,7 +29,7 @@ test("what is typed, the result and the focus stay while services appear and the
   await agent.kill();
   await expect.poll(status.state).toBe("offline");
   expect(await now()).toEqual(before);
-  await (await agent.start()).sees("talker");
+  await (await agent.start()).waitForService("talker");
   await expect.poll(status.state).toBe("running");
   expect(await now()).toEqual(before);
 });
@@ -167,7 +167,7 @@ test("among 300 models one is found at once; problems are at the top; keyed and 
   lazy: {command: [${process.execPath}, ${fixture("summarizer.js")}], start: on-demand}
 `;
   const agent = await new Agent(config).start();
-  await agent.sees("paid", 1);
+  await agent.waitForService("paid", 1);
   const page = await (await Browser.launch()).open(agent.url);
   await page.setViewportSize({ width: 400, height: 700 });
   const status = statusPage(page);
@@ -247,4 +247,30 @@ test("a browser without JSON.rawJSON is told what actions need, and can still ch
   await status.choose("Chat");
   await status.say("hello");
   await expect.poll(status.notes).toEqual([expect.stringContaining("complete")]);
+});
+
+test("a long chat keeps every message and shows the newest; its code is abridged, and Copy has all of it", async () => {
+  const { agent } = await agentWithTalker();
+  await serveSites();
+  const browser = await Browser.launch();
+  await browser.context.grantPermissions(["clipboard-read", "clipboard-write"]);
+  const questions = Array.from({ length: 23 }, (_, n) => `question ${n} ${"and more ".repeat(40)}`);
+  for (const url of [localSite, agent.url]) {
+    const page = await browser.open(url);
+    const [input, items] = [page.getByRole("textbox", { name: "Message" }), page.locator(":is(.log, .transcript) li")];
+    for (const [at, question] of questions.entries()) {
+      await input.fill(question);
+      await input.press("Enter");
+      await expect.poll(() => items.nth(2 * at + 1).textContent()).toContain("one two");
+    }
+    expect(await items.and(page.locator(".user")).allTextContents()).toEqual(questions);
+    const isInView = (item: Element) => Math.abs(item.getBoundingClientRect().bottom - item.closest(".log, .transcript")!.getBoundingClientRect().bottom) < 10;
+    expect(await items.last().evaluate(isInView)).toBe(true);
+  }
+
+  const status = statusPage(browser.context.pages().at(-1)!);
+  expect(await status.snippet()).toMatch(/^import.*question 0 .*more characters, which Copy includes.*question 22 /s);
+  await status.press("Copy");
+  const copied = async () => (await status.page.evaluate(() => navigator.clipboard.readText())).match(/question \d+ (and more )+/g);
+  await expect.poll(copied).toEqual(questions);
 });

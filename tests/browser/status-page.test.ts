@@ -6,7 +6,7 @@ import { localSite, serveSites } from "./support/site.js";
 
 test("by keyboard alone: try an action, see the call without its content, and run the snippet", async () => {
   const agent = await new Agent().start("--example");
-  await agent.sees("text-stats");
+  await agent.waitForService("text-stats");
   const page = await (await Browser.launch()).open(agent.url);
   const complaints: string[] = [];
   page.on("console", (message) => complaints.push(message.text()));
@@ -41,7 +41,7 @@ test("markup in a model's name, a description and a reply stays text on every pa
   const markup = `<img src=x onerror="document.title='$(echo broken)'">`;
   startService("talker", 3002, { MARKUP: markup });
   const agent = await new Agent().start();
-  await agent.sees("talker", 1);
+  await agent.waitForService("talker", 1);
   await serveSites();
   const browser = await Browser.launch(await agent.extension());
 

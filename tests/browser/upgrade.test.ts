@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { build } from "esbuild";
 import { expect, inject, test } from "vitest";
 import { Browser } from "./support/chromium.js";
-import { Agent, answers, Process, run, skip, startService, tempDir } from "./support/machine.js";
+import { Agent, isUp, Process, run, skip, startService, tempDir } from "./support/machine.js";
 import { cache, root } from "./support/paths.js";
 import { localSite, publicSite, serveSites } from "./support/site.js";
 
@@ -37,8 +37,8 @@ test("the release's extension, grants and app outlast an upgrade", async () => {
   const [extension, profile] = [join(agent.home, "unpacked"), tempDir()];
 
   const expectAllToWork = async (browser: Browser) => {
-    await agent.sees("paid");
-    await agent.sees("talker", 1);
+    await agent.waitForService("paid");
+    await agent.waitForService("talker", 1);
     const page = await browser.open(`${publicSite}/kit`);
     await expect.poll(() => page.evaluate(() => window.paperclip?.execute("echo", { n: 1 }, { service: "paid" }).catch(kit.codeOf))).toEqual({ n: 1 });
     for (const site of [publicSite, localSite]) {
@@ -50,7 +50,7 @@ test("the release's extension, grants and app outlast an upgrade", async () => {
   };
 
   const oldAgent = new Process(releasedBinary, ["serve"], agent.env);
-  await expect.poll(() => answers(`${agent.url}/health`)).toBe(true);
+  await expect.poll(() => isUp(`${agent.url}/health`)).toBe(true);
   await run(releasedBinary, ["extension", "install", "--dir", extension], agent.env);
   const oldBrowser = await Browser.launch(extension, profile);
   const popup = await oldBrowser.allow(await oldBrowser.open(`${publicSite}/kit`));

@@ -32,11 +32,11 @@ test.each(["dev", "preview"] as const)("%s: streams are not buffered, and an age
   expect([absent.status, await absent.text()]).toEqual([503, expect.stringContaining("discoverer up")]);
 
   const talker = startService("talker", 3002);
-  await (await agent.start()).sees("talker", 1);
+  await (await agent.start()).waitForService("talker", 1);
   const reply = (await fetch(`${viteSite}/_paperclip/v1/chat`, { method: "POST", body: '{"query":"hold"}' })).body!.pipeThrough(new TextDecoderStream()).getReader();
   expect((await reply.read()).value).toBe('{"delta":"one","finish_reason":null}\n');
   await reply.cancel();
-  await expect.poll(() => talker.said("left hold")).toBe(1);
+  await expect.poll(() => talker.countLines("left hold")).toBe(1);
 
   const large = await fetch(viteSite + execute, { method: "POST", body: "x".repeat(40 << 20) });
   expect([large.status, large.headers.get("x-paperclip-error")]).toEqual([413, "TOO_LARGE"]);
@@ -64,7 +64,7 @@ test("the plugin is no way round the gate, with --host too", async () => {
   for (const headers of refused) expect([headers, await statuses(site, headers)]).toEqual([headers, [403, 403]]);
   expect(await statuses("http://192.0.2.1:5173", { host: "localhost:5173" }, "192.0.2.1")).toEqual([403, 403]);
   expect((await fetch(`${site}/_paperclip/_paperclip-calls`, { headers: { "sec-fetch-site": "same-origin" } })).status).toBe(403);
-  expect(talker.said("ran echo")).toBe(0);
+  expect(talker.countLines("ran echo")).toBe(0);
   for (const own of [site, "http://[::1]:5173"]) expect(await statuses(own, { origin: own })).toEqual([200, 101]);
 });
 
@@ -74,7 +74,7 @@ test("another account on this machine gets nothing through the plugin", async ()
   const { agent, talker } = await agentWithTalker();
   await startVite(agent, "preview", "--host");
   for (const host of ["127.0.0.1", "[::1]"]) expect(await asNobody(need("curl"), "-sd", call, `http://${host}:5173${execute}`)).toContain("belongs to another account");
-  expect(talker.said("ran echo")).toBe(0);
+  expect(talker.countLines("ran echo")).toBe(0);
 });
 
 test("an https dev server, which speaks HTTP/2, serves the agent and the tunnel too", async () => {

@@ -25,16 +25,16 @@ describe.each(["extension", "same-origin", "direct"])("by the way: %s", (way) =>
     const pages = [];
     for (let n = 0; n < 10; n++) pages.push(await open());
     const first = pages[0]!;
-    await first.evaluate(() => Array.from({ length: 10 }, () => kit.listen("hold")));
+    await first.evaluate(() => Array.from({ length: 10 }, () => kit.startChat("hold")));
     // The service holds each second token until the page has the first.
-    await expect.poll(() => first.evaluate(() => kit.heard)).toEqual(Array(10).fill("one"));
+    await expect.poll(() => first.evaluate(() => kit.replies)).toEqual(Array(10).fill("one"));
     startService("talker", 3003, { NAME: "second" });
     for (const page of pages) {
-      await expect.poll(() => page.evaluate(() => kit.seen())).toEqual(["second", "talker"]);
+      await expect.poll(() => page.evaluate(() => kit.healthyNames())).toEqual(["second", "talker"]);
       expect(await page.evaluate(() => kit.paperclip.execute("echo", { text: "世界" }, { service: "http://localhost:3002" }))).toEqual({ text: "世界" });
     }
-    talker.tell("go");
-    await expect.poll(() => first.evaluate(() => kit.heard)).toEqual(Array(10).fill("one two[stop]"));
+    talker.writeLine("go");
+    await expect.poll(() => first.evaluate(() => kit.replies)).toEqual(Array(10).fill("one two[stop]"));
     expect(await first.evaluate(() => kit.paperclip.snapshot().way)).toBe(way);
   });
 
@@ -42,25 +42,25 @@ describe.each(["extension", "same-origin", "direct"])("by the way: %s", (way) =>
     const { agent, talker } = await agentWithTalker();
     const open = await browse(agent);
     const [page, leaver] = [await open(), await open()];
-    await leaver.evaluate(() => kit.listen("late"));
-    await expect.poll(() => talker.said("asked late")).toBe(1);
+    await leaver.evaluate(() => kit.startChat("late"));
+    await expect.poll(() => talker.countLines("asked late")).toBe(1);
     await leaver.close();
-    await expect.poll(() => talker.said("left late")).toBe(1);
+    await expect.poll(() => talker.countLines("left late")).toBe(1);
     await page.evaluate(async () => {
       for await (const chunk of kit.paperclip.chat({ query: "hold" })) if (chunk.delta) break;
     });
-    await expect.poll(() => talker.said("left hold")).toBe(1);
+    await expect.poll(() => talker.countLines("left hold")).toBe(1);
 
     const held = page.evaluate(() => kit.paperclip.execute("hold").catch(kit.codeOf));
-    await expect.poll(() => talker.said("ran hold")).toBe(1);
+    await expect.poll(() => talker.countLines("ran hold")).toBe(1);
     await agent.kill();
     expect(await held).toBe("UPSTREAM_INTERRUPTED");
     await expect.poll(() => page.evaluate(() => kit.paperclip.snapshot().hint)).toContain("discoverer up");
     expect(await page.evaluate(() => kit.paperclip.execute("hold").catch(kit.codeOf))).toBe("AGENT_UNREACHABLE");
 
     await agent.start();
-    await expect.poll(() => page.evaluate(() => kit.seen())).toEqual(["talker"]);
-    expect(talker.said("ran hold")).toBe(1);
+    await expect.poll(() => page.evaluate(() => kit.healthyNames())).toEqual(["talker"]);
+    expect(talker.countLines("ran hold")).toBe(1);
   });
 
   test("30 MB go each way, and more than the limit is refused", async () => {
@@ -77,7 +77,7 @@ describe.each(["extension", "same-origin", "direct"])("by the way: %s", (way) =>
 test("the OpenAI and Anthropic SDKs work on the client's fetch, with no URL", async () => {
   await startOllama({ hello: ["Hello", " there"] });
   const agent = await new Agent().start();
-  await agent.sees("ollama", 1);
+  await agent.waitForService("ollama", 1);
   await serveSites();
   const page = await (await Browser.launch(await agent.extension())).open(`${localSite}/kit`);
   const got = await page.evaluate(async () => {
@@ -123,7 +123,7 @@ test("a foreign page's text/plain post, tunnel and rebound name are refused, and
 
   expect((await page.goto("http://rebound.example:22547/"))?.status()).toBe(403);
   expect(await page.evaluate(async (body) => (await fetch("/api/v1/execute", { method: "POST", body })).status, body)).toBe(403);
-  expect(talker.said("ran echo")).toBe(0);
+  expect(talker.countLines("ran echo")).toBe(0);
 });
 
 test("a site in the config goes directly only once the user has acted, and is cut off when taken out", async () => {

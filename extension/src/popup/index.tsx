@@ -47,7 +47,7 @@ function Popup({ origin }: { origin: string | undefined }) {
       {registry && registry.agent.version !== version && <Reinstall>{`The agent is version ${registry.agent.version}, and this extension ${version}.`}</Reinstall>}
       {(registry || (error && !unpaired)) && (
         <section className="card list" aria-label="Services">
-          {registry ? <ServiceList services={services} more={grantFor} /> : error && <AgentDown error={error} />}
+          {registry ? <ServiceList services={services} renderExtra={grantFor} /> : error && <AgentDown error={error} />}
         </section>
       )}
       <OtherSites origin={origin} sites={sites} configured={configured} />

@@ -89,7 +89,7 @@ export function Catalog({ services, live, onOpen }: { services: Service[]; live:
           {services.length > 0 ? `Nothing matches “${filter}”.` : "None."}
         </p>
       ) : (
-        <ServiceList services={found} live={live} more={(service) => <Items items={items.get(service) ?? []} onOpen={onOpen} />} />
+        <ServiceList services={found} live={live} renderExtra={(service) => <Items items={items.get(service) ?? []} onOpen={onOpen} />} />
       )}
     </section>
   );

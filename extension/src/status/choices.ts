@@ -17,17 +17,17 @@ export interface ActionChoice {
   description?: string;
   schema?: unknown;
   /** Why this page cannot call it. */
-  barred?: string;
+  denial?: string;
 }
 
 export interface ModelChoice {
   /** `SERVICE/MODEL`, which reaches even a service that must be named. */
   name: string;
-  barred?: string;
+  denial?: string;
 }
 
 /** The page holds no secret, and no route gives it one. */
-export function barredReason(service: Service): string | undefined {
+export function denialReason(service: Service): string | undefined {
   if (isLocked(service)) return `${service.name} is an MCP server, whose tools act for you, so this page may not call it.`;
   if (service.keyed) return `${service.name} uses your stored key, so this page may not call it.`;
   return undefined;
@@ -51,16 +51,16 @@ export function actionChoices({ services, routes = [] }: Registry): ActionChoice
       service: routed.get(action) === name ? undefined : name,
       description: description || (isAsleep(service) ? "The first call starts this service." : undefined),
       schema,
-      barred: barredReason(service),
+      denial: denialReason(service),
     }));
   });
   const prompts = routes.filter(({ schema }) => schema).map(({ action, service, model, schema }) => ({ key: actionKey("", action), label: `${action} · ${model ?? service ?? "no model yet"}`, action, schema }));
   // What can be run comes first, since the first choice is the default.
-  return [...own.filter(({ barred }) => !barred), ...prompts, ...own.filter(({ barred }) => barred)];
+  return [...own.filter(({ denial }) => !denial), ...prompts, ...own.filter(({ denial }) => denial)];
 }
 
 export function modelChoices({ services }: Registry): ModelChoice[] {
-  return services.flatMap((service) => service.models.filter(({ type }) => type === "chat").map((model) => ({ name: `${service.name}/${model.name}`, barred: barredReason(service) })));
+  return services.flatMap((service) => service.models.filter(({ type }) => type === "chat").map((model) => ({ name: `${service.name}/${model.name}`, denial: denialReason(service) })));
 }
 
 /** A payload to start from. Without a schema it is a guess. */

@@ -1,3 +1,4 @@
+import { useState } from "react";
 import { Switch, useFocusRequest } from "./controls.js";
 import { hasRawJson } from "./json.js";
 import type { Mode, Selection } from "./selection.js";
@@ -29,11 +30,12 @@ function Picker({ label, options, picked, onChange }: PickerProps) {
 
 /** A box to try a chat or an action, and the code that does the same. */
 export function Playground({ selection }: { selection: Selection }) {
-  const { mode, models, model, actions, action, forms, keep } = selection;
+  const { mode, models, model, actions, action, forms, pin } = selection;
   const ref = useFocusRequest(selection.focusRequest);
+  const [picked, pick] = useState("React");
   const modelOption = (name: string) => ({ value: name, text: name || "Default model" });
   return (
-    <section ref={ref} className="card" aria-labelledby="try" onFocus={keep} onInput={keep} onClick={keep}>
+    <section ref={ref} className="card" aria-labelledby="try" onFocus={pin} onInput={pin} onClick={pin}>
       <div className="row heading">
         <h2 id="try">Try it</h2>
         <Switch label="Kind of call" options={["Chat", "Action"]} value={mode} onChange={(next) => selection.setMode(next as Mode)} />
@@ -43,13 +45,13 @@ export function Playground({ selection }: { selection: Selection }) {
         <Picker label="Action" options={actions.map(({ key, label }) => ({ value: key, text: label }))} picked={{ value: action.key, text: action.label }} onChange={selection.pickAction} />
       )}
       {mode === "Action" && !action && <p className="empty">No service has an action yet.</p>}
-      <TryChat model={model} shown={mode === "Chat"} />
+      <TryChat model={model} language={{ picked, pick }} shown={mode === "Chat"} />
       {mode === "Action" && action && !hasRawJson && (
         <p className="empty">
           Trying an action needs Chrome 114, Firefox 135, Safari 18.4 or later, which keep long numbers exact. Update this browser, or use <code>discoverer call</code>.
         </p>
       )}
-      {hasRawJson && forms.map((choice) => <TryAction key={choice.key} choice={choice} shown={mode === "Action" && choice === action} />)}
+      {hasRawJson && forms.map((choice) => <TryAction key={choice.key} choice={choice} language={{ picked, pick }} shown={mode === "Action" && choice === action} />)}
     </section>
   );
 }

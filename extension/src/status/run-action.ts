@@ -1,6 +1,8 @@
 import { useRef, useState } from "react";
-import { fromResponse, messageOf } from "../../../sdk/src/errors.js";
-import { ensureOk, readAll, answererOf } from "../../../sdk/src/replies.js";
+import { encodeAction } from "../../../sdk/src/encode.js";
+import { messageOf } from "../../../sdk/src/errors.js";
+import { answererOf, ensureOk, readActionData } from "../../../sdk/src/replies.js";
+import { executePath, servicePath } from "../../../sdk/src/transport.js";
 import type { Answerer } from "../../../sdk/src/types.js";
 import { client } from "./client.js";
 import { parseExact, pretty } from "./json.js";
@@ -18,15 +20,13 @@ const clip = (text: string) => (text.length > shownLength ? `${text.slice(0, sho
 /** Uses `fetch` and not `execute`, to send the payload as typed, to show the result's numbers exactly, and to learn who answered. */
 async function call(service: string | undefined, action: string, payload: string, signal: AbortSignal): Promise<Outcome> {
   const start = performance.now();
-  const path = `${service ? `/s/${encodeURIComponent(service)}` : ""}/api/v1/execute`;
-  const response = await ensureOk(await client.fetch(path, { method: "POST", body: `{"action":${JSON.stringify(action)},"payload":${payload}}`, signal }));
-  const { status, data, error } = parseExact(await readAll(response)) as { status: string; data: unknown; error: string | null };
-  if (status !== "success") throw fromResponse(response, { error });
+  const response = await ensureOk(await client.fetch(servicePath(service, executePath), { method: "POST", body: encodeAction(action, payload), signal }));
+  const data = await readActionData(response, parseExact);
   return { state: "done", text: clip(pretty(data ?? null)), ms: performance.now() - start, ...answererOf(response) };
 }
 
 /** One action's call at a time. `payload` must be valid JSON. */
-export function useRun() {
+export function useActionCall() {
   const [outcome, setOutcome] = useState<Outcome>({ state: "idle" });
   const running = useRef<AbortController>(null);
 

@@ -25,7 +25,7 @@ const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []
 const objectOf = (value: unknown): JsonObject => (isObject(value) ? value : {});
 const numberOf = (value: unknown) => (typeof value === "number" ? value : undefined);
 
-class Reader {
+class SchemaReader {
   readonly #root: unknown;
   #nodes = 0;
 
@@ -139,14 +139,14 @@ function matching(pattern: string, minLength: number): string | undefined {
 
 /** A valid payload, with the required fields only. */
 export function samplePayload(schema: unknown): JsonObject {
-  return objectOf(new Reader(schema).sample(schema, ""));
+  return objectOf(new SchemaReader(schema).sample(schema, ""));
 }
 
 const ruleLabels = { minimum: "≥", exclusiveMinimum: ">", maximum: "≤", exclusiveMaximum: "<", minLength: "length ≥", maxLength: "length ≤", minItems: "items ≥", maxItems: "items ≤", format: "format", pattern: "matches", default: "default" };
 
 /** The payload's fields, the required ones first. */
 export function fieldsOf(root: unknown): Field[] {
-  const reader = new Reader(root);
+  const reader = new SchemaReader(root);
   const { properties, required } = reader.flatten(root);
   const mandatory = listOf(required).map(String);
   return [...new Set([...mandatory, ...Object.keys(objectOf(properties))])].map((name) => {

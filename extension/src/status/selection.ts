@@ -5,8 +5,8 @@ import { type ActionChoice, actionChoices, modelChoices } from "./choices.js";
 export type Mode = "Chat" | "Action";
 
 /**
- * What the playground shows. Until the user touches it, it follows the registry. From then on it changes only at their
- * word: a service that appears or goes, or a restart of the agent, leaves it as it is.
+ * What the playground shows. Until the user touches it, it follows the registry. From then on only the user changes
+ * it: a service that appears or goes, or a restart of the agent, leaves it as it is.
  */
 export function useSelection(registry: Registry | null) {
   const [models, actions] = useMemo(() => (registry ? [modelChoices(registry), actionChoices(registry)] : [[], []]), [registry]);
@@ -38,7 +38,7 @@ export function useSelection(registry: Registry | null) {
     pickModel: setModelName,
     pickAction,
     /** Stops following the registry. */
-    keep: () => {
+    pin: () => {
       setMode((picked) => picked ?? mode);
       if (mode === "Action") setOpened((all) => (all.length > 0 ? all : forms));
     },

@@ -1,8 +1,9 @@
 // Code to copy, which makes the same call as the playground. Every name and text is quoted for its language.
+import { executePath, servicePath } from "../../../sdk/src/transport.js";
 import type { JsonObject } from "./json.js";
 
-/** Code by the name of its tab. */
-export type Snippets = Record<string, string>;
+/** Code by the name of its tab. Only the code on show is generated. */
+export type Snippets = Record<string, () => string>;
 
 const js = (value: unknown) => JSON.stringify(value);
 /** A JavaScript literal, for a line that is indented that far. */
@@ -22,12 +23,11 @@ export interface ChatCall {
 const messageList = (messages: ChatCall["messages"], indent: string) =>
   `[\n${messages.map(({ role, content }) => `${indent}  { role: ${js(role)}, content: ${js(content)} },\n`).join("")}${indent}]`;
 
-export function chatSnippets({ model, messages }: ChatCall): Snippets {
+function chatComponent({ model, messages }: ChatCall): string {
   const [earlier, text] = [messages.slice(0, -1), messages.at(-1)?.content];
   const settings = [model && `model: ${js(model)}`, earlier.length > 0 && `initialMessages: ${messageList(earlier, "    ")}`].filter(Boolean);
   const options = settings.length > 0 ? `{\n${settings.map((line) => `    ${line},\n`).join("")}  }` : "";
-  return {
-    React: `import { useChat } from "paperclip-discoverer/react";
+  return `import { useChat } from "paperclip-discoverer/react";
 
 export default function Chat() {
   const { messages, send, error, hint } = useChat(${options});
@@ -38,9 +38,14 @@ export default function Chat() {
       <p>{error?.message ?? hint}</p>
     </>
   );
-}`,
-    curl: curl("/v1/chat", earlier.length > 0 ? { model, messages } : { model, query: text }),
-    "OpenAI SDK": `import OpenAI from "openai";
+}`;
+}
+
+export function chatSnippets({ model, messages }: ChatCall): Snippets {
+  return {
+    React: () => chatComponent({ model, messages }),
+    curl: () => curl("/v1/chat", messages.length > 1 ? { model, messages } : { model, query: messages[0]?.content }),
+    "OpenAI SDK": () => `import OpenAI from "openai";
 
 const openai = new OpenAI({ baseURL: ${js(`${location.origin}/v1`)}, apiKey: "none" });
 const reply = await openai.chat.completions.create({
@@ -53,7 +58,7 @@ console.log(reply.choices[0]?.message.content);`,
 
 /** For a model that needs the token, which the command line has. */
 export function chatCommand(model: string, text: string): Snippets {
-  return { "Command line": `discoverer chat --model ${shell(model)} ${operands(text)}` };
+  return { "Command line": () => `discoverer chat --model ${shell(model)} ${operands(text)}` };
 }
 
 export interface ActionCall {
@@ -68,15 +73,15 @@ function payloadLiteral(payload: JsonObject): string {
   return js(JSON.parse(text)) === text && !text.includes('"__proto__"') ? literal(payload, 2) : js(text);
 }
 
-export function actionSnippets({ service, action, payload }: ActionCall, barred: boolean): Snippets {
-  const command = `discoverer call ${service ? `--service ${shell(service)} ` : ""}${operands(action, js(payload))}`;
-  const react = `import { useAction } from "paperclip-discoverer/react";
+export function actionSnippets({ service, action, payload }: ActionCall, cliOnly: boolean): Snippets {
+  const command = () => `discoverer call ${service ? `--service ${shell(service)} ` : ""}${operands(action, js(payload))}`;
+  const react = () => `import { useAction } from "paperclip-discoverer/react";
 
 export default function Result() {
   const { data, error, hint } = useAction(${js(action)}, ${payloadLiteral(payload)}${service ? `, { service: ${js(service)} }` : ""});
   if (data === null) return <pre>{error?.message ?? hint}</pre>;
   return <pre>{JSON.stringify(data, null, 2)}</pre>;
 }`;
-  if (barred) return { "Command line": command };
-  return { React: react, curl: curl(`${service ? `/s/${encodeURIComponent(service)}` : ""}/api/v1/execute`, { action, payload }), "Command line": command };
+  if (cliOnly) return { "Command line": command };
+  return { React: react, curl: () => curl(servicePath(service, executePath), { action, payload }), "Command line": command };
 }

@@ -1,11 +1,11 @@
 import { type SyntheticEvent, useMemo, useRef, useState } from "react";
 import { messageOf } from "../../../sdk/src/errors.js";
 import { type ActionChoice, firstPayload } from "./choices.js";
-import { Code } from "./code.js";
+import { Code, type Language } from "./code.js";
 import { Alert, Button, duration, Switch } from "./controls.js";
 import { type Drafts, Fields, hasInvalidDraft } from "./fields.js";
 import { parsePayload, pretty, tryParsePayload } from "./json.js";
-import { type Outcome, useRun } from "./run-action.js";
+import { type Outcome, useActionCall } from "./run-action.js";
 import { fieldsOf } from "./schema.js";
 import { actionSnippets } from "./snippets.js";
 
@@ -26,9 +26,9 @@ function Result({ outcome }: { outcome: Outcome }) {
 }
 
 /** The form for one action. It stays mounted while it is not `shown`, and so keeps its input, its running call and its result. */
-export function TryAction({ choice, shown }: { choice: ActionChoice; shown: boolean }) {
-  const { service, schema, barred, description } = choice;
-  const { outcome, run, stop } = useRun();
+export function TryAction({ choice, language, shown }: { choice: ActionChoice; language: Language; shown: boolean }) {
+  const { service, schema, denial, description } = choice;
+  const { outcome, run, stop } = useActionCall();
   const [action, setAction] = useState(choice.action);
   const [text, setText] = useState(() => pretty(firstPayload(choice)));
   const [drafts, setDrafts] = useState<Drafts>(new Map());
@@ -66,7 +66,7 @@ export function TryAction({ choice, shown }: { choice: ActionChoice; shown: bool
 
   function submit(event: SyntheticEvent) {
     event.preventDefault();
-    if (!barred && !running && check()) void run(service, action, text);
+    if (!denial && !running && check()) void run(service, action, text);
   }
 
   return (
@@ -84,8 +84,8 @@ export function TryAction({ choice, shown }: { choice: ActionChoice; shown: bool
         ) : (
           <textarea aria-label="Payload" className="json" rows={4} spellCheck={false} value={text} onChange={(event) => edit(event.currentTarget.value)} />
         )}
-        {barred ? (
-          <p className="detail wait">{barred} Run the line below in a terminal.</p>
+        {denial ? (
+          <p className="detail wait">{denial} Run the line below in a terminal.</p>
         ) : (
           <div className="buttons">
             <Button enabled={!running}>Run</Button>
@@ -99,7 +99,7 @@ export function TryAction({ choice, shown }: { choice: ActionChoice; shown: bool
           <Result outcome={outcome} />
         </div>
       </form>
-      <Code snippets={complete ? actionSnippets({ service, action, payload }, barred !== undefined) : undefined} missing={action ? "The payload is not valid JSON yet." : "Enter the action's name."} />
+      <Code language={language} snippets={complete ? actionSnippets({ service, action, payload }, denial !== undefined) : undefined} missing={action ? "The payload is not valid JSON yet." : "Enter the action's name."} />
     </>
   );
 }

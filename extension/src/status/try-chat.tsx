@@ -1,31 +1,12 @@
 import { type ChatMessage, useChat } from "paperclip-discoverer/react";
-import { memo, type SyntheticEvent, useState } from "react";
+import { type SyntheticEvent, useState } from "react";
 import { promptOf } from "../../../sdk/src/react/conversation.js";
 import { qualifiedModel } from "../../../sdk/src/replies.js";
-import { count } from "../ui/parts.js";
 import type { ModelChoice } from "./choices.js";
-import { Code } from "./code.js";
+import { Code, type Language } from "./code.js";
 import { Alert, Button, submitOnEnter } from "./controls.js";
 import { type ChatCall, chatCommand, chatSnippets } from "./snippets.js";
-
-const endings: Record<string, string> = { stop: "complete", length: "cut off at the token limit", refused: "the model refused to go on", stopped: "stopped by you", error: "broke off" };
-
-const Message = memo(function Message({ message }: { message: ChatMessage }) {
-  const { role, content, reasoning, failed, ending, service, model, usage } = message;
-  const facts = [[service, model].filter(Boolean).join("/"), usage?.completion_tokens && count(usage.completion_tokens, "token"), ending && (endings[ending] ?? `ended early: ${ending}`)];
-  const note = failed ? "Failed, and left out of the chat" : facts.filter(Boolean).join(" · ");
-  return (
-    <li className={role}>
-      {(content || reasoning || !ending) && (
-        <div className="bubble">
-          {reasoning && <p className="facts">{reasoning}</p>}
-          {content || (!ending && "…")}
-        </div>
-      )}
-      {note && <p className={`note ${failed || ending === "error" ? "bad" : ending && ending !== "stop" ? "wait" : "off"}`}>{note}</p>}
-    </li>
-  );
-});
+import { Transcript } from "./transcript.js";
 
 /** The model that wrote the last message, if that is a reply. */
 function lastModel(messages: ChatMessage[]): string | undefined {
@@ -42,14 +23,14 @@ function callOf(messages: ChatMessage[], draft: string, model: string | undefine
 }
 
 /** It stays mounted while it is not `shown`, and so keeps the conversation. */
-export function TryChat({ model, shown }: { model: ModelChoice | undefined; shown: boolean }) {
+export function TryChat({ model, language, shown }: { model: ModelChoice | undefined; language: Language; shown: boolean }) {
   const { messages, send, retry, stop, reset, loading, error, status, hint } = useChat({ model: model?.name });
   const [text, setText] = useState("");
-  // A chat stays with the default model that answered it, but not with one that was picked for a while.
+  // `useChat` stays with the model that answered only if none was named, and the snippet must name the same one.
   const [askedDefault, setAskedDefault] = useState(true);
   if (!shown) return null;
   const nextModel = model?.name ?? (askedDefault ? lastModel(messages) : undefined);
-  const canSend = !model?.barred && text.trim() !== "";
+  const canSend = !model?.denial && text.trim() !== "";
 
   function submit(event: SyntheticEvent) {
     event.preventDefault();
@@ -67,24 +48,16 @@ export function TryChat({ model, shown }: { model: ModelChoice | undefined; show
   return (
     <>
       <form className="try" onSubmit={submit}>
-        {messages.length > 0 && (
-          <div className="transcript" role="log" tabIndex={0} aria-label="Conversation" aria-busy={loading}>
-            <ol>
-              {messages.map((message) => (
-                <Message key={message.id} message={message} />
-              ))}
-            </ol>
-          </div>
-        )}
+        {messages.length > 0 && <Transcript messages={messages} loading={loading} />}
         <Alert>{error?.message}</Alert>
-        {model?.barred ? <p className="detail wait">{model.barred} Run the line below in a terminal.</p> : status === "no-service" && !error && <p className="detail wait">{hint}</p>}
+        {model?.denial ? <p className="detail wait">{model.denial} Run the line below in a terminal.</p> : status === "no-service" && !error && <p className="detail wait">{hint}</p>}
         <textarea aria-label="Message" placeholder="Ask something…" rows={1} value={text} onChange={(event) => setText(event.currentTarget.value)} onKeyDown={submitOnEnter} />
         <div className="buttons">
           <Button enabled={canSend}>Send</Button>
           <Button enabled={loading} onClick={stop}>
             Stop
           </Button>
-          <Button enabled={!loading && messages.length > 0 && !model?.barred} onClick={askAgain}>
+          <Button enabled={!loading && messages.length > 0 && !model?.denial} onClick={askAgain}>
             Retry
           </Button>
           <Button enabled={messages.length > 0} onClick={reset}>
@@ -92,7 +65,7 @@ export function TryChat({ model, shown }: { model: ModelChoice | undefined; show
           </Button>
         </div>
       </form>
-      <Code snippets={model?.barred ? chatCommand(model.name, text.trim() ? text : "Hello") : chatSnippets(callOf(messages, text, nextModel))} />
+      <Code language={language} snippets={model?.denial ? chatCommand(model.name, text.trim() ? text : "Hello") : chatSnippets(callOf(messages, text, nextModel))} />
     </>
   );
 }

@@ -26,11 +26,14 @@ export function CopyButton({ text }: { text: string }) {
     const timer = setTimeout(() => setLabel("Copy"), 1500);
     return () => clearTimeout(timer);
   }, [label]);
-  const copy = () =>
-    navigator.clipboard.writeText(text).then(
-      () => setLabel("Copied"),
-      () => setLabel("Not allowed"),
-    );
+  async function copy() {
+    try {
+      await navigator.clipboard.writeText(text);
+      setLabel("Copied");
+    } catch {
+      setLabel("Not allowed"); // also outside a secure context, which has no clipboard
+    }
+  }
   return (
     <button type="button" className="small" aria-live="polite" onClick={() => void copy()}>
       {label}

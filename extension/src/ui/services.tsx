@@ -10,10 +10,10 @@ interface ListProps {
   /** False if the list is only the last one known. */
   live?: boolean;
   /** What to show under a service's heading. */
-  more: (service: Service) => ReactNode;
+  renderExtra: (service: Service) => ReactNode;
 }
 
-export function ServiceList({ services, live = true, more }: ListProps) {
+export function ServiceList({ services, live = true, renderExtra }: ListProps) {
   if (services.length === 0) {
     return (
       <Notice title="No services yet" command="ollama serve">
@@ -31,7 +31,7 @@ export function ServiceList({ services, live = true, more }: ListProps) {
           </div>
           <p className="facts">{factsOf(service)}</p>
           {live && <Detail service={service} />}
-          {more(service)}
+          {renderExtra(service)}
         </li>
       ))}
     </ul>

@@ -1,4 +1,4 @@
-import { interrupted, PaperclipError, toError } from "../../../sdk/src/errors.js";
+import { headTooLarge, interrupted, PaperclipError, toError } from "../../../sdk/src/errors.js";
 import { discoveryPath } from "../../../sdk/src/transport.js";
 import { type Bytes, decode, decodeCredit, decodeJson, encodeJson, initialWindow, type Frame, Kind, maxPayload, type RequestHead, FrameBatcher } from "../../../sdk/src/tunnel/frames.js";
 import { type Grant, permissionsOf } from "../sites.js";
@@ -122,7 +122,7 @@ export class Relay {
     // Copy only the known fields. The agent matches JSON names case-insensitively, so a page could otherwise set "Origin".
     const { method, path, headers, length } = decodeJson(payload) as RequestHead;
     const head = encodeJson({ method, path, headers, length, origin: page.origin, keyed: grant.keyed, guarded: grant.guarded });
-    if (head.length > maxPayload) return refuse(new PaperclipError("TOO_LARGE", "The request's path and headers are over 64 KiB."));
+    if (head.length > maxPayload) return refuse(headTooLarge());
     this.#lastId++;
     const exchange = { page, pageId, id: this.#lastId, permissions: permissionsOf(grant), watching: path === discoveryPath, credit: initialWindow };
     this.#exchanges.set(exchange.id, exchange);

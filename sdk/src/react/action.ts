@@ -1,5 +1,5 @@
 import { createElement, type ReactNode } from "react";
-import { isLoopback } from "../connector.js";
+import { isLoopback } from "../transport.js";
 import type { Payload } from "../types.js";
 import { useConnect } from "./services.js";
 import { useAction, type UseActionOptions } from "./use-action.js";

@@ -31,8 +31,11 @@ export interface ConversationState {
 export type Settings = ModelOptions & Omit<CallOptions, "signal">;
 export type History = Omit<ChatMessage, "id">[];
 
-/** Tokens that come closer together than this many milliseconds are shown in one render. */
-const renderInterval = 16;
+/**
+ * The milliseconds for which tokens are gathered into one render: a frame's time, or one for each 1,000 characters so far.
+ * The browser lays out the whole reply at each render, so at a fixed rate the cost would grow with the square of its length.
+ */
+const renderDelay = ({ content, reasoning = "" }: ChatMessage) => Math.max(16, (content.length + reasoning.length) / 1000);
 
 /** The messages that a model gets: all but the failed ones and the empty replies. */
 export function promptOf(history: History): Pick<ChatMessage, "role" | "content">[] {
@@ -108,7 +111,7 @@ export class Conversation extends RunStore<ConversationState> {
         reply.content += chunk.delta;
         if (chunk.reasoning) reply.reasoning = (reply.reasoning ?? "") + chunk.reasoning;
         if (chunk.finish_reason) Object.assign(reply, { ending: chunk.finish_reason, usage: chunk.usage });
-        else timer ??= setTimeout(show, renderInterval);
+        else timer ??= setTimeout(show, renderDelay(reply));
       }
       if (!signal.aborted) show();
       return reply;

@@ -36,7 +36,7 @@ const idle: Outcome<never> = { data: null, error: null, loading: false };
 /** How many payloads' outcomes one hook remembers. */
 const maxOutcomes = 100;
 
-/** The outcome of each call, by a key made of its action, payload and service. A reply can only ever fill its own key. */
+/** The outcome of each call, by a key made of its action, payload and service. So a late reply never shows for another payload. */
 class Outcomes extends Store<{ outcomes: ReadonlyMap<string, Outcome> }> {
   readonly #running = new Map<string, AbortController>();
   readonly #latest: { readonly current: Request };
@@ -81,7 +81,7 @@ class Outcomes extends Store<{ outcomes: ReadonlyMap<string, Outcome> }> {
     for (const key of this.#running.keys()) this.#cancel(key, { ...idle, error });
   }
 
-  /** The call is not repeated, so its error stays, in words that are still true. */
+  /** The call is not repeated, so it keeps an error. The message changes, since the agent is no longer down. */
   protected override reconnected(isStale: (error: PaperclipError | null) => boolean): void {
     const error = new PaperclipError("AGENT_UNREACHABLE", "The call was not sent, because the agent could not be reached at the time.");
     for (const [key, outcome] of this.state.outcomes) if (isStale(outcome.error)) this.#set(key, { ...idle, error });

@@ -65,10 +65,10 @@ export function usePaperclip(service?: string): UsePaperclip {
   const client = useClient();
   const [calls, state] = useStore(() => new Calls({ loading: false, error: null }));
   const execute = useCallback(
-    (first: string | ActionCall, second?: Payload, third?: CallOptions) =>
-      typeof first === "string"
-        ? calls.execute(client, { action: first, payload: second }, { service, ...third })
-        : calls.execute(client, first, { service, ...(second as CallOptions) }),
+    (first: string | ActionCall, second?: Payload, third?: CallOptions) => {
+      const [call, options] = typeof first === "string" ? [{ action: first, payload: second }, third] : [first, second as CallOptions | undefined];
+      return calls.execute(client, call, { ...options, service: options?.service ?? service });
+    },
     [calls, client, service],
   ) as Execute;
   return { execute, cancel: calls.cancel, ...state, ...useReadiness((snapshot) => serviceReadiness(snapshot, service)) };

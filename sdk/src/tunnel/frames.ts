@@ -64,7 +64,7 @@ export class FrameBatcher {
   #frames: Frame[] = [];
   #size = 0;
 
-  /** `schedule` schedules the flush. The default is the end of the current task. */
+  /** By default, a batch is posted at the end of the current task. */
   constructor(post: (message: Bytes) => void, schedule = (flush: () => void) => queueMicrotask(flush)) {
     this.#post = post;
     this.#schedule = schedule;

@@ -1,4 +1,4 @@
-import { PaperclipError } from "../errors.js";
+import { headTooLarge, PaperclipError } from "../errors.js";
 import type { Call } from "../transport.js";
 import { type Bytes, decode, decodeCredit, decodeJson, encodeCredit, encodeJson, initialWindow, type Frame, maxWindow, Kind, maxPayload, noBytes, type RequestHead, FrameBatcher } from "./frames.js";
 
@@ -17,7 +17,7 @@ export class Tunnel {
       call.signal?.throwIfAborted();
       const { method, path, headers, body = noBytes } = call;
       const head = encodeJson({ method, path, headers, length: body.length } satisfies RequestHead);
-      if (head.length > maxPayload) throw new PaperclipError("TOO_LARGE", "The request's path and headers are over 64 KiB.");
+      if (head.length > maxPayload) throw headTooLarge();
       this.#lastId++;
       const id = this.#lastId;
       const sendFrame = (kind: Kind, payload?: Bytes) => this.#batcher.add(kind, id, payload);
@@ -45,7 +45,7 @@ interface ExchangeHooks {
   remove: () => void;
 }
 
-const bodiless = [204, 205, 304];
+const nullBodyStatuses = [204, 205, 304];
 
 class Exchange {
   readonly #call: Call;
@@ -82,7 +82,7 @@ class Exchange {
     } else if (kind === Kind.head) {
       const head = decodeJson(payload) as { status: number; headers: [string, string][] };
       // A high-water mark of 0 means that credit is granted only for data that the page has read.
-      const body = bodiless.includes(head.status) ? null : new ReadableStream({ pull: this.#pull, cancel: this.#abort }, { highWaterMark: 0 });
+      const body = nullBodyStatuses.includes(head.status) ? null : new ReadableStream({ pull: this.#pull, cancel: this.#abort }, { highWaterMark: 0 });
       this.#hooks.resolve(new Response(body, head));
     } else if (kind === Kind.data) {
       this.#credit -= payload.length;

@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import type { IncomingMessage } from "node:http";
 import { type Socket, SocketAddress } from "node:net";
 import { endianness } from "node:os";
-import { isLoopback } from "../connector.js";
+import { isLoopback } from "../transport.js";
 
 const forwarded = /^(forwarded|x-forwarded-.*|x-real-ip|via|cf-connecting-ip)$/;
 const unmapped = (address = "") => address.replace(/^::ffff:/, "");

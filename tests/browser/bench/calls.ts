@@ -1,4 +1,5 @@
 // Times the SDK by each way, beside a plain fetch from the same page. Run it with `npm run bench`.
+import { setTimeout } from "node:timers/promises";
 import { test } from "vitest";
 import { launchBare, Session } from "../support/devtools.js";
 import { agentWithTalker } from "../support/machine.js";
@@ -53,6 +54,17 @@ async function measure() {
   return JSON.stringify(medians);
 }
 
+/** Runs in a new page, which has no channel to the worker yet, and times its first large call. */
+async function measureFirst(way: string, length: number) {
+  const viaFetch = async (action: string, payload: object) => (await fetch("http://127.0.0.1:22547/api/v1/execute", { method: "POST", body: JSON.stringify({ action, payload }) })).json() as unknown;
+  const execute = way === "plain fetch" ? viaFetch : kit.paperclip.execute;
+  const text = "0123456789".repeat(length / 10);
+  await execute("echo", {});
+  const start = performance.now();
+  await execute("size", { text });
+  return performance.now() - start;
+}
+
 test("calls", async () => {
   const { agent } = await agentWithTalker();
   await serveSites();
@@ -61,5 +73,25 @@ test("calls", async () => {
   const medians = JSON.parse(await (await Session.open(`${localSite}/kit`)).evaluate(measure)) as Record<string, Record<string, number>>;
   for (const row of Object.values(medians)) row["extension / fetch"] = Number((row["SDK, extension"]! / row["plain fetch"]!).toFixed(2));
   console.log("Median milliseconds, from a page through the agent to an Express service:");
+  console.table(medians);
+});
+
+test("a page's first large call", async () => {
+  const { agent } = await agentWithTalker();
+  await serveSites();
+  await launchBare([await agent.extension()]);
+  const medians: Record<string, object> = {};
+  for (const length of [3_000_000, 30_000_000]) {
+    const runs = ["plain fetch", "SDK, extension"].map((way) => ({ way, times: [] as number[] }));
+    for (let round = 0; round < 5; round++) {
+      for (const { way, times } of runs) {
+        const page = await Session.open(`${localSite}/kit`);
+        await setTimeout(500); // the browser is still busy with the new tab
+        times.push(await page.evaluate(measureFirst, way, length));
+        await page.send("Page.close");
+      }
+    }
+    medians[`a first payload of ${length / 1e6} MB`] = Object.fromEntries(runs.map(({ way, times }) => [way, Math.round(times.sort((a, b) => a - b)[2]!)]));
+  }
   console.table(medians);
 });

@@ -11,7 +11,7 @@ import { statusPage } from "../support/status-page.js";
 test("after a message that the real Ollama refuses as too long, the next one works", async () => {
   await startOllama({ hello: ["Hello", " there"] });
   const agent = await new Agent().start();
-  await agent.sees("ollama", 1);
+  await agent.waitForService("ollama", 1);
   await serveSites();
   const app = exampleApp(await (await Browser.launch()).open(localSite));
   await app.say("long ".repeat(20_000));
@@ -53,7 +53,7 @@ test("a reply or a run that is cut, stopped or out of tokens is marked, and stay
 
 test("useAgent tells a whole answer from one that the real Ollama cut at the token limit", async () => {
   await startOllama({ hello: ["Hello", " there", " you"] });
-  await (await new Agent().start()).sees("ollama", 1);
+  await (await new Agent().start()).waitForService("ollama", 1);
   await serveSites();
   const page = await (await Browser.launch()).open(`${localSite}/kit`);
   await mountComponent(
@@ -73,7 +73,7 @@ test("useAgent tells a whole answer from one that the real Ollama cut at the tok
 test("when a model's server is killed, the pages say so, and each reply names its model", async () => {
   const ollama = await startOllama({ hello: ["Hello"] });
   const agent = await new Agent().start();
-  await agent.sees("ollama", 1);
+  await agent.waitForService("ollama", 1);
   await serveSites();
   const browser = await Browser.launch();
   const status = statusPage(await browser.open(agent.url));
@@ -82,7 +82,7 @@ test("when a model's server is killed, the pages say so, and each reply names it
   await expect.poll(app.notes).toEqual(["hello:latest"]);
   await expect.poll(() => status.part("Services").innerText()).toContain("loaded");
   startService("talker", 3002);
-  await agent.sees("talker", 1);
+  await agent.waitForService("talker", 1);
 
   await ollama.kill();
   await expect.poll(() => status.part("Services").innerText()).toContain("stopped");
@@ -99,7 +99,7 @@ test("when a model's server is killed, the pages say so, and each reply names it
 test("with an Ollama that has no model, every page says to pull one", async () => {
   await startOllama({});
   const agent = await new Agent().start();
-  await agent.sees("ollama");
+  await agent.waitForService("ollama");
   await serveSites();
   const browser = await Browser.launch();
   const app = exampleApp(await browser.open(localSite));
@@ -147,7 +147,7 @@ test.each(["extension", "direct"])("an agent that is gone, back or suspended is 
   await expect.poll(() => page.getByRole("alert").count()).toBe(2);
   await agent.start();
   await expect.poll(() => page.getByRole("alert").count()).toBe(0);
-  await agent.sees("talker", 1);
+  await agent.waitForService("talker", 1);
   await app.part("Chat").getByRole("button", { name: "Retry" }).click();
   await expect.poll(app.transcript).toEqual(["Hi", "one two"]);
   await expect.poll(status.state).toBe("running");
@@ -211,14 +211,14 @@ test("a hung action holds up no other, and Stop ends it, in the example and on t
   await actions.getByRole("button", { name: "hold" }).click();
   await actions.getByRole("button", { name: "echo" }).click();
   await actions.locator("output").waitFor();
-  await expect.poll(() => talker.said("ran hold")).toBe(1);
+  await expect.poll(() => talker.countLines("ran hold")).toBe(1);
   await actions.getByRole("button", { name: "Stop" }).click();
   await expect.poll(() => actions.getByRole("button", { name: "hold" }).isEnabled()).toBe(true);
 
   const status = statusPage(await browser.open(agent.url));
   await status.open("hold");
   await status.press("Run");
-  await expect.poll(() => talker.said("ran hold")).toBe(2);
+  await expect.poll(() => talker.countLines("ran hold")).toBe(2);
   await status.open("echo");
   await status.press("Run");
   expect(await status.result()).toContain("Discoverer finds");

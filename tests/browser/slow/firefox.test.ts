@@ -18,15 +18,15 @@ test.each(["direct", "same-origin"])("in Firefox, the example app and the client
 
   await firefox.evaluate((src) => new Promise((onload) => document.head.append(Object.assign(document.createElement("script"), { src, onload }))).then(() => kit.watch()), `${localSite}/kit.js`);
   // More streams than the browser has connections for one host.
-  await firefox.evaluate(() => Array.from({ length: 10 }, () => kit.listen("hold")));
-  await expect.poll(() => firefox.evaluate(() => kit.heard)).toEqual(Array(10).fill("one"));
+  await firefox.evaluate(() => Array.from({ length: 10 }, () => kit.startChat("hold")));
+  await expect.poll(() => firefox.evaluate(() => kit.replies)).toEqual(Array(10).fill("one"));
   const echoed = await firefox.evaluate(async () => {
     const text = "世界🙂".repeat(300_000);
     return [(await kit.paperclip.execute("echo", { text })).text === text, await kit.paperclip.execute("hold", {}, { timeout: 200 }).catch(kit.codeOf), kit.paperclip.snapshot().way];
   });
   expect(echoed).toEqual([true, "TIMEOUT", way]);
-  talker.tell("go");
-  await expect.poll(() => firefox.evaluate(() => kit.heard)).toEqual(Array(10).fill("one two[stop]"));
+  talker.writeLine("go");
+  await expect.poll(() => firefox.evaluate(() => kit.replies)).toEqual(Array(10).fill("one two[stop]"));
 
   await agent.kill();
   await expect.poll(() => firefox.text(".services")).toContain("discoverer up");

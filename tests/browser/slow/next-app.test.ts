@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Browser } from "../support/chromium.js";
 import { mountComponent } from "../support/component.js";
-import { Agent, agentWithTalker, answers, Process, run, startOllama } from "../support/machine.js";
+import { Agent, agentWithTalker, isUp, Process, run, startOllama } from "../support/machine.js";
 import { root } from "../support/paths.js";
 import { localSite, serveSites } from "../support/site.js";
 
@@ -11,7 +11,7 @@ const site = "http://localhost:5190";
 test("in the built Next.js app, <Action> summarises with the real Ollama, and the server calls nothing", { timeout: 300_000 }, async () => {
   await startOllama({ hello: ["Hello", ",", " ", "<0xE4>", "<0xB8>", "<0x96>", "界"] });
   const agent = await new Agent().start();
-  await agent.sees("ollama", 1);
+  await agent.waitForService("ollama", 1);
   const calls = async () => ((await (await fetch(`${agent.url}/_paperclip-calls`)).json()) as { calls: object[] }).calls;
 
   // The agent is there during the build, which renders the page, so a call from the server would be recorded.
@@ -19,7 +19,7 @@ test("in the built Next.js app, <Action> summarises with the real Ollama, and th
   const env = { NODE_ENV: "production", NEXT_TELEMETRY_DISABLED: "1" };
   await run(process.execPath, [next, "build", dir], env);
   new Process(process.execPath, [next, "start", "--hostname", "localhost", "--port", new URL(site).port], env, dir);
-  await expect.poll(() => answers(site)).toBe(true);
+  await expect.poll(() => isUp(site)).toBe(true);
   expect(await (await fetch(site)).text()).toContain("<p>Summarising…</p>");
   expect(await calls()).toEqual([]);
 
@@ -54,15 +54,15 @@ test("under StrictMode useAction calls once, and a slow old reply never replaces
     }`,
   );
   const shown = () => page.locator("output").innerText();
-  await expect.poll(() => talker.said("ran echo")).toBe(1);
+  await expect.poll(() => talker.countLines("ran echo")).toBe(1);
   await page.getByRole("button").click();
   await expect.poll(shown).toBe("2:2");
 
-  talker.tell("go");
+  talker.writeLine("go");
   await expect.poll(() => page.evaluate(async () => (await kit.paperclip.execute("size", { text: "" })).length)).toBe(0);
   expect(await shown()).toBe("2:2");
   // The old reply has arrived, and was kept for its own payload.
   await page.getByRole("button").click();
   await expect.poll(shown).toBe("1:1");
-  expect(talker.said("ran echo")).toBe(2);
+  expect(talker.countLines("ran echo")).toBe(2);
 });

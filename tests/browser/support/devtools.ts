@@ -2,7 +2,7 @@
 import { expect } from "vitest";
 import { chromiumPath, debuggingUrl, flags } from "./chromium.js";
 import { callSource, connectCommands, type SendCommand } from "./commands.js";
-import { answers, Process, tempDir } from "./machine.js";
+import { isUp, Process, tempDir } from "./machine.js";
 
 interface Target {
   url: string;
@@ -13,7 +13,7 @@ export async function launchBare(extensions: string[]): Promise<void> {
   const quiet = ["--headless", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
   const sandbox = process.getuid?.() === 0 ? ["--no-sandbox"] : [];
   new Process(chromiumPath(), [...flags(extensions), ...quiet, ...sandbox, `--user-data-dir=${tempDir()}`, "about:blank"]);
-  await expect.poll(() => answers(`${debuggingUrl}/json`)).toBe(true);
+  await expect.poll(() => isUp(`${debuggingUrl}/json`)).toBe(true);
   if (extensions.length > 0) await expect.poll(() => findTarget("/worker.js")).toBeDefined();
 }
 

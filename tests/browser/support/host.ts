@@ -1,4 +1,4 @@
-// A second host for one test: a network namespace, with a cable to the one that the tests run in.
+// A second host for one test: a network namespace, with a veth link to the one that the tests run in.
 import { expect } from "vitest";
 import { need, Process, run } from "./machine.js";
 

@@ -45,11 +45,11 @@ export class Process {
   }
 
   /** How many lines of its output are exactly `line`. */
-  said(line: string): number {
-    return this.output.split("\n").filter((said) => said === line).length;
+  countLines(line: string): number {
+    return this.output.split("\n").filter((other) => other === line).length;
   }
 
-  tell(line: string): void {
+  writeLine(line: string): void {
     this.#child.stdin.write(`${line}\n`);
   }
 
@@ -71,7 +71,7 @@ export async function run(program: string, args: string[], env: Record<string, s
   return (await running).stdout;
 }
 
-export const answers = (url: string) =>
+export const isUp = (url: string) =>
   fetch(url).then(
     (response) => response.arrayBuffer().then(() => true),
     () => false,
@@ -94,7 +94,7 @@ export class Agent {
 
   async start(...flags: string[]): Promise<this> {
     this.#process = new Process(binary, ["serve", ...flags], this.env);
-    await expect.poll(() => answers(`${this.url}/health`)).toBe(true);
+    await expect.poll(() => isUp(`${this.url}/health`)).toBe(true);
     return this;
   }
 
@@ -122,7 +122,7 @@ export class Agent {
   }
 
   /** Waits until the service is healthy, with at least that many models. */
-  async sees(name: string, models = 0): Promise<void> {
+  async waitForService(name: string, models = 0): Promise<void> {
     const ready = ({ services }: Registry) => services.some((service) => service.name === name && service.status === "healthy" && service.models.length >= models);
     await expect.poll(() => this.registry().then(ready)).toBe(true);
   }
@@ -135,7 +135,7 @@ export const startService = (name: "crowd" | "recorder" | "summarizer" | "talker
 export async function agentWithTalker(config = "") {
   const talker = startService("talker", 3002);
   const agent = await new Agent(config).start();
-  await agent.sees("talker", 1);
+  await agent.waitForService("talker", 1);
   return { agent, talker };
 }
 
@@ -145,7 +145,7 @@ export async function startOllama(models: Record<string, string[]>): Promise<Pro
   const env = { HOME: dir, OLLAMA_MODELS: join(dir, "models") };
   const server = new Process(ollama, ["serve"], env);
   if (Object.keys(models).length > 0) await run(need("go"), ["run", "./internal/tinymodel/cmd", "-dir", dir, ...Object.entries(models).map(([name, tokens]) => `${name}=${tokens.join("|")}`)]);
-  await expect.poll(() => answers("http://127.0.0.1:11434")).toBe(true);
+  await expect.poll(() => isUp("http://127.0.0.1:11434")).toBe(true);
   for (const name of Object.keys(models)) await run(ollama, ["create", name, "-f", join(dir, `${name}.Modelfile`)], env);
   return server;
 }
@@ -155,6 +155,6 @@ export async function wrap(agent: Agent, action: string, schema: object, ...comm
   const file = join(tempDir(), "schema.json");
   writeFileSync(file, JSON.stringify(schema));
   const wrapper = new Process(binary, ["wrap", "--action", action, "--schema", file, "--", ...command], agent.env);
-  await agent.sees(action);
+  await agent.waitForService(action);
   return wrapper;
 }

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, inject } from "vitest";
-import { type Agent, answers, Process } from "./machine.js";
+import { type Agent, isUp, Process } from "./machine.js";
 import { root } from "./paths.js";
 
 export const viteSite = "http://localhost:5173";
@@ -10,5 +10,5 @@ export async function startVite(agent: Agent, mode: "dev" | "preview", ...flags:
   const args = [join(root, "node_modules/vite/bin/vite.js"), mode, "--port", "5173", "--strictPort", ...flags];
   if (mode === "preview") args.push("--outDir", join(inject("built"), "app"));
   new Process(process.execPath, args, { ...agent.env, NODE_ENV: "development" }, join(root, "examples/react-app"));
-  await expect.poll(() => answers(viteSite)).toBe(true);
+  await expect.poll(() => isUp(viteSite)).toBe(true);
 }
