@@ -1,7 +1,7 @@
 // How a page, the content script and the popup reach the worker: over a runtime port.
 //
 // Chrome copies a runtime port's messages through the browser process, at about four times the cost of a MessagePort.
-// So a page that moves a large body gets a MessageChannel to the worker. Only a frame of the extension's can carry one there:
+// So a page that moves megabytes gets a MessageChannel to the worker. Only a frame of the extension's can carry one there:
 //
 //  1. The worker sends a `Ticket` on the runtime port, whose origin the browser has told it.
 //  2. The content script gives the ticket and one end of a channel to the frame, which passes both to the worker.

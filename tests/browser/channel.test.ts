@@ -1,4 +1,4 @@
-// The MessageChannel that a page gets to the extension's worker once it moves a large body.
+// The MessageChannel that a page gets to the extension's worker once it has moved megabytes.
 import type { Page } from "playwright-core";
 import { expect, test } from "vitest";
 import { Browser } from "./support/chromium.js";

@@ -1,13 +1,17 @@
 import type { Bytes } from "../../../sdk/src/tunnel/frames.js";
 import { switched, type Ticket } from "../link.js";
 
-/** A page is offered a channel at its first message of this size. Most pages never need one, and never get the frame. */
-const largeMessage = 256 << 10;
+/**
+ * A page is offered a channel once its port has carried this many bytes, so most pages never get the frame.
+ * Loading the frame takes about 50 ms, which is what a channel saves on this much data.
+ */
+const offerThreshold = 4 << 20;
 
 /** The worker's end of a link: a runtime port, and later perhaps a MessageChannel. link.ts describes the switch. */
 export class Connection {
   readonly #port: chrome.runtime.Port;
   readonly #receive: (message: Bytes) => void;
+  #bytesOnPort = 0;
   #ticket: string | undefined;
   #channel: MessagePort | undefined;
 
@@ -19,7 +23,7 @@ export class Connection {
         this.#channel?.start();
       } else {
         receive(message);
-        this.#offerChannel(message);
+        this.#count(message);
       }
     });
   }
@@ -29,7 +33,7 @@ export class Connection {
     if (this.#channel) {
       this.#channel.postMessage(message, [message.buffer]);
     } else {
-      this.#offerChannel(message);
+      this.#count(message);
       this.#port.postMessage(message);
     }
   }
@@ -47,8 +51,10 @@ export class Connection {
     this.#port.disconnect();
   }
 
-  #offerChannel({ length }: Bytes): void {
-    if (length < largeMessage || this.#ticket !== undefined) return;
+  /** Counts a message on the runtime port, and offers a channel at the threshold. */
+  #count({ length }: Bytes): void {
+    this.#bytesOnPort += length;
+    if (this.#bytesOnPort < offerThreshold || this.#ticket !== undefined) return;
     if (this.#port.sender?.origin === location.origin) return; // the popup has no content script to take the offer
     this.#ticket = crypto.randomUUID();
     this.#port.postMessage({ ticket: this.#ticket } satisfies Ticket);
