@@ -75,3 +75,47 @@ func TestAStdioServerCanFailItsHealthCheck(t *testing.T) {
 		m.Contains(m.CLI("list"), "It fails its health check: my database is down.")
 	})
 }
+
+func TestAStdioServerThatExitsAtAPingLosesNoCall(t *testing.T) {
+	testbed.Run(t, func(m *testbed.Machine) {
+		m.Config("mcpServers: {odd: " + serverEntry(oddServer(m, "brittle")) + "}")
+		m.Serve()
+		for range 3 {
+			m.Contains(m.Execute("odd.echo", "{}", mcpToken(m)...).Body, "echo {}")
+			m.CLI("rescan")
+		}
+		m.Equal("pings", strings.Count(m.CLI("logs", "odd"), "got ping"), 1)
+	})
+}
+
+func TestALostPingIsSentAgain(t *testing.T) {
+	testbed.Run(t, func(m *testbed.Machine) {
+		m.Config("services: {odd: {kind: mcp, command: " + jsonText(oddServer(m, "plain")) + "}}")
+		m.Serve()
+		m.Await("odd", "healthy")
+		awaitPings(m, "odd")
+		m.Execute("odd.echo", `{"losePings":1}`, mcpToken(m)...)
+		m.Until("the lost ping is followed by another", func() bool {
+			m.Service("odd") // each reading has it checked
+			_, after, _ := strings.Cut(m.CLI("logs", "odd"), "ran echo")
+			return strings.Count(after, "got ping") >= 2
+		})
+		m.Await("odd", "healthy")
+	})
+}
+
+func TestAStdioServerIsNotPingedDuringACall(t *testing.T) {
+	testbed.Run(t, func(m *testbed.Machine) {
+		m.Config("services: {odd: {kind: mcp, command: " + jsonText(oddServer(m, "plain")) + "}}")
+		m.Serve()
+		m.Await("odd", "healthy")
+		session := connectMCP(m, olderMCP, overStdio(m, "odd"), nil)
+		go func() { _, _ = session.try("wait", "{}") }()
+		m.Until("the call runs", func() bool { return strings.Contains(m.CLI("logs", "odd"), "ran wait") })
+		session.call("big", `{"bytes":1}`) // a ping from before the call has now arrived
+		m.CLI("rescan")
+		session.call("echo", "{}")
+		m.Until("the last call is logged", func() bool { return strings.Contains(m.CLI("logs", "odd"), "ran echo") })
+		m.Contains(m.CLI("logs", "odd"), "ran big\nran echo")
+	})
+}

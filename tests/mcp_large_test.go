@@ -72,6 +72,12 @@ func TestLargeArgumentsAndResultsPassUnchanged(t *testing.T) {
 		}
 		m.Contains(m.Execute("stdio.broken", `{"isError":true,"content":[{"type":"text","text":`+text+`}]}`, mcpToken(m)...).Get("error").Str, "世界")
 
+		for _, padding := range []string{"", data} {
+			cut := m.Execute("stdio.broken", `{"content":[{"type":"text","text":"`+padding+`\ud83d"}]}`, mcpToken(m)...)
+			m.Equal("half of a UTF-16 pair is passed on", strings.Contains(cut.Body, `\ud83d`), false)
+			m.Equal("what replaces it", cut.Get("data.content.0.text").Str, padding+"\ufffd")
+		}
+
 		call := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"_meta":{"io.modelcontextprotocol/protocolVersion":"` + newerMCP +
 			`","io.modelcontextprotocol/clientCapabilities":{}},"name":"routed","arguments":` + arguments + "}}"
 		headers := append(mcpToken(m), "Accept", "*/*", "Content-Type", "application/json", "Mcp-Protocol-Version", newerMCP, "Mcp-Method", "tools/call", "Mcp-Name", "routed")

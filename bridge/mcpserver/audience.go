@@ -136,7 +136,7 @@ func (a *audience) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 				err = fmt.Errorf("the agent failed on this call: %v", cause)
 			}
 			if err != nil {
-				result, err = nil, wireError(err)
+				result, err = nil, keepMessage(wireError(err))
 			}
 		}()
 		growStack()

@@ -207,3 +207,17 @@ func wireError(err error) error {
 	data, _ := json.Marshal(map[string]paperclip.Code{"code": e.Code}) // a string always encodes
 	return &jsonrpc.Error{Code: code, Message: e.Error(), Data: data}
 }
+
+// keepMessage returns an error that the SDK sends with its own message. The SDK replaces that of a "method not found".
+func keepMessage(err error) error {
+	if e, ok := errors.AsType[*jsonrpc.Error](err); ok && e.Code == jsonrpc.CodeMethodNotFound {
+		return opaqueError{e}
+	}
+	return err
+}
+
+// opaqueError shows its JSON-RPC error to errors.As, by which the SDK finds the code, and not to errors.Is.
+type opaqueError struct{ wire *jsonrpc.Error }
+
+func (e opaqueError) Error() string      { return e.wire.Message }
+func (e opaqueError) As(target any) bool { return errors.As(e.wire, target) }

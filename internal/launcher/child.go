@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"paperclip-discoverer/internal/discovery"
+	"paperclip-discoverer/internal/mcpclient"
 	"paperclip-discoverer/internal/runtimes"
 )
 
@@ -42,8 +43,8 @@ type child struct {
 	usedAt        time.Time
 	// wasHealthy is set once some run has been healthy.
 	wasHealthy bool
-	// initializeFirst is set for an MCP server that has exited during a handshake.
-	initializeFirst bool
+	// quirks are what its earlier runs have shown of an MCP server on stdio.
+	quirks mcpclient.Quirks
 
 	failures, restarts int
 	// status, port and endedAt are the last run's, and failedOutput the output of the last one that failed.
@@ -122,8 +123,9 @@ func (c *child) ended(r *run, status int) {
 		}
 		return
 	}
-	if c.retriesHandshake(r) {
-		c.initializeFirst = true
+	if r.pipes != nil && r.pipes.NextQuirks() != c.quirks {
+		// It exited at a request that it need not get. The next try does without, and this one counts as no failure.
+		c.quirks = r.pipes.NextQuirks()
 		return
 	}
 	if !r.healthySince.IsZero() && time.Since(r.healthySince) >= minHealthyTime || time.Since(r.started) >= minRunTime {

@@ -30,7 +30,7 @@ func (c *child) startOnPipes(r *run) error {
 		return err
 	}
 	defer func() { _ = theirs.Close() }()
-	stdio := mcpclient.NewStdio(ours, mcpclient.StdioOptions{Log: c.output.stream(false), Secrets: c.spec.Secrets, InitializeFirst: c.initializeFirst})
+	stdio := mcpclient.NewStdio(ours, mcpclient.StdioOptions{Log: c.output.stream(false), Secrets: c.spec.Secrets, Quirks: c.quirks})
 	command := keeper.Spec{Command: c.spec.Command, Dir: c.spec.Dir}
 	command.Env = slices.Concat([]string{"PYTHONUNBUFFERED=1"}, c.spec.Env, []string{MCPChildVariable + "=" + c.spec.Name, "PWD=" + c.spec.Dir})
 	c.output.begin()
@@ -55,10 +55,4 @@ func (p *pipes) end() {
 		p.closeStdin()
 		p.End()
 	}
-}
-
-// retriesHandshake reports whether a run exited in its first handshake, and so gets a second try that does not count as a failure.
-// Some older servers exit when their first request is server/discover.
-func (c *child) retriesHandshake(r *run) bool {
-	return r.pipes != nil && !c.initializeFirst && r.pipes.InHandshake()
 }

@@ -2,6 +2,7 @@ package mcpclient
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,12 +19,8 @@ import (
 	"paperclip-discoverer/internal/upstream"
 )
 
-const (
-	// progressBacklog is how many notifications wait for a slow caller. Later ones are dropped, so that it holds up no other.
-	progressBacklog = 256
-	// drainTime is how long the stream of an answered call is left to end, so that its connection can be used again.
-	drainTime = time.Second
-)
+// drainTime is how long the stream of an answered call is left to end, so that its connection can be used again.
+const drainTime = time.Second
 
 // Caller takes what a server sends during one call. The zero Caller takes nothing.
 type Caller struct {
@@ -49,7 +46,7 @@ type call struct {
 	running   context.Context
 	reserving sync.Mutex
 	// arguments and result are the bulk of a large tool call, which the SDK does not see. The transport sets result.
-	arguments []byte
+	arguments atomic.Pointer[json.RawMessage]
 	result    atomic.Pointer[largeResult]
 }
 
@@ -90,6 +87,8 @@ func (s *Session) Send(ctx context.Context, params mcp.Params, caller Caller) (m
 	result, err := s.request(callCtx, params, s.metaOf(params, c))
 	detach()
 	end()
+	c.arguments.Store(nil) // callCtx keeps c for a while
+	large := c.result.Swap(nil)
 	if err != nil && callCtx.Err() != nil {
 		err = &transportError{context.Cause(callCtx)}
 	}
@@ -101,7 +100,7 @@ func (s *Session) Send(ctx context.Context, params mcp.Params, caller Caller) (m
 	if err != nil {
 		return nil, s.classify(c, err)
 	}
-	c.result.Swap(nil).restore(result)
+	large.restore(result)
 	return result, nil
 }
 
@@ -158,6 +157,13 @@ func (s *Session) begin(c *call) (end func()) {
 			<-passedOn
 		}
 	}
+}
+
+// busy reports whether a call is running.
+func (s *Session) busy() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.calls) > 0
 }
 
 // metaOf returns a request's _meta for the server: the caller's, but for the keys that describe a connection.
@@ -222,18 +228,6 @@ func request[Params, Result any, P interface {
 	}
 	result.SetMeta(resultMeta)
 	return result, nil
-}
-
-func (s *Session) progress(_ context.Context, notification *mcp.ProgressNotificationClientRequest) {
-	token, _ := notification.Params.ProgressToken.(string)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if c := s.calls[token]; c != nil {
-		select {
-		case c.progress <- notification.Params:
-		default:
-		}
-	}
 }
 
 // ask passes on an older server's question. That names no call, so it is safe only while exactly one is running.

@@ -1,7 +1,6 @@
 package mcpclient
 
 import (
-	"bufio"
 	"bytes"
 	"crypto/rand"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -113,9 +111,7 @@ func RedirectsTo(status int, header http.Header, path string) bool {
 func (t roundTripper) receive(request *http.Request, message []byte, reply *http.Response) error {
 	contentType := reply.Header.Get("Content-Type")
 	if reply.StatusCode == http.StatusOK && strings.HasPrefix(contentType, "text/event-stream") {
-		if c := callOf(request.Context()); c != nil {
-			reply.Body = newEvents(&stream{ReadCloser: reply.Body, call: c}, message)
-		}
+		reply.Body = t.newEvents(reply.Body, callOf(request.Context()), message)
 		return nil
 	}
 	body, err := memory.ReadAll(reply.Body, reply.ContentLength, callOf(request.Context()).reserve)
@@ -129,7 +125,7 @@ func (t roundTripper) receive(request *http.Request, message []byte, reply *http
 	case status == http.StatusOK && answersAnother(body, message):
 		return &RefusalError{Reason: "sent a reply that has another call's id"}
 	case status == http.StatusOK && strings.HasPrefix(contentType, "application/json"):
-		reply.Body = io.NopCloser(bytes.NewReader(callOf(request.Context()).takeResult(body, message)))
+		reply.Body = io.NopCloser(bytes.NewReader(maskClosingCode(callOf(request.Context()).takeResult(body, message))))
 		return nil
 	case status/100 == 2 && len(bytes.TrimSpace(body)) == 0,
 		status == http.StatusAccepted:
@@ -149,7 +145,7 @@ func (t roundTripper) receive(request *http.Request, message []byte, reply *http
 func asResponse(reply *http.Response, body, request []byte) {
 	if id := gjson.GetBytes(request, "id"); id.Exists() {
 		body, _ = sjson.SetRawBytes(body, "id", []byte(id.Raw)) // it was decoded before
-		reply.StatusCode, reply.Body = http.StatusOK, io.NopCloser(bytes.NewReader(body))
+		reply.StatusCode, reply.Body = http.StatusOK, io.NopCloser(bytes.NewReader(maskClosingCode(body)))
 		reply.Header.Set("Content-Type", "application/json")
 	}
 }
@@ -184,54 +180,4 @@ func isErrorResponse(body []byte) bool {
 	message, _ := jsonrpc.DecodeMessage(body) // what is no message is no response
 	response, ok := message.(*jsonrpc.Response)
 	return ok && response.Error != nil
-}
-
-// stream is the streamed reply to a call. It fails the call at once when it breaks or passes the limit.
-type stream struct {
-	io.ReadCloser
-	call *call
-	size int
-}
-
-func (s *stream) Read(p []byte) (int, error) {
-	n, err := s.ReadCloser.Read(p)
-	s.size += n
-	if s.size > paperclip.MaxBody {
-		n, err = 0, ErrTooLarge
-	} else if noRoom := s.call.reserve(int64(s.size)); noRoom != nil {
-		n, err = 0, noRoom
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		s.call.fail(err)
-	}
-	return n, err
-}
-
-// events passes on a stream line by line, without the bulk of a large result.
-type events struct {
-	io.Closer
-	call    *call
-	request []byte
-	lines   *bufio.Reader
-	unread  []byte
-	err     error
-}
-
-func newEvents(s *stream, request []byte) *events {
-	return &events{Closer: s, call: s.call, request: request, lines: bufio.NewReader(s)}
-}
-
-func (e *events) Read(p []byte) (int, error) {
-	if len(e.unread) == 0 && e.err == nil {
-		e.unread, e.err = e.lines.ReadBytes('\n')
-		if data, ok := bytes.CutPrefix(e.unread, []byte("data:")); ok && e.err == nil && len(data) > memory.SmallBody {
-			e.unread = slices.Concat([]byte("data:"), e.call.takeResult(bytes.TrimSpace(data), e.request), []byte("\n"))
-		}
-	}
-	if len(e.unread) == 0 {
-		return 0, e.err
-	}
-	n := copy(p, e.unread)
-	e.unread = e.unread[n:]
-	return n, nil
 }

@@ -71,16 +71,21 @@ func (s *Session) withoutArguments(params mcp.Params, c *call) mcp.Params {
 		return params
 	}
 	rest := *given
-	c.arguments, rest.Arguments = arguments, nil
+	rest.Arguments = nil
+	c.arguments.Store(&arguments)
 	return &rest
 }
 
 // withArguments returns a message that the SDK has encoded for c, whole. c may be nil.
 func (c *call) withArguments(message []byte) []byte {
-	if c == nil || c.arguments == nil || gjson.GetBytes(message, "method").Str != "tools/call" {
+	if c == nil {
 		return message
 	}
-	return SetRaw(message, "params.arguments", c.arguments)
+	arguments := c.arguments.Load()
+	if arguments == nil || gjson.GetBytes(message, "method").Str != "tools/call" {
+		return message
+	}
+	return SetRaw(message, "params.arguments", *arguments)
 }
 
 // largeResult is the bulk of a tool's result, as views of its response.
@@ -90,13 +95,14 @@ type largeResult struct {
 	structured json.RawMessage
 }
 
-// splitResult returns what the SDK is to see of a message, and the rest if it has a large result.
+// splitResult returns what the SDK is to see of a message, and the rest if it has a large result. It may change message.
 func splitResult(message []byte) ([]byte, *largeResult) {
 	fields := LargeFields(message, "result")
 	content := fields.Get("content")
 	if !content.IsArray() || fields.Get("isError") == "true" { // the agent reads an error's text
 		return message, nil
 	}
+	rawjson.RepairSurrogates(message) // as the SDK does in a small result: many parsers refuse half of a pair
 	large := &largeResult{size: len(message)}
 	if structured := fields.Get("structuredContent"); structured != "" {
 		large.structured = structured.Bytes()

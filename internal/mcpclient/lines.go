@@ -79,7 +79,7 @@ func (r *lineReader) endLine() {
 // decode decodes a message. The bulk of a large result is in its response's Extra.
 func decode(text []byte) (jsonrpc.Message, error) {
 	text, large := splitResult(text)
-	message, err := jsonrpc.DecodeMessage(text)
+	message, err := jsonrpc.DecodeMessage(maskClosingCode(text))
 	if response, ok := message.(*jsonrpc.Response); ok && large != nil {
 		response.Extra = large
 	}

@@ -121,7 +121,11 @@ func (s *Session) start() error {
 	}
 	err := s.handshake(ctx)
 	if err == nil {
+		s.sendFirstPing()
 		err = s.listTools(ctx)
+	}
+	if err == nil && s.stdio != nil {
+		s.stdio.ifItExits.Store(nil)
 	}
 	return s.explain(err)
 }
@@ -137,14 +141,14 @@ func (s *Session) handshake(ctx context.Context) (err error) {
 	if s.stdio.InitializeFirst {
 		first.ProtocolVersion = lastOlderVersion
 	}
-	s.stdio.inHandshake.Store(true)
-	s.sdk, err = client.Connect(ctx, s.stdio, first)
+	s.stdio.ifItExits.Store(&Quirks{InitializeFirst: true, NoPings: s.stdio.NoPings})
+	s.sdk, err = client.Connect(ctx, stdioTransport{s}, first)
 	if serverError(err) != nil {
 		// A newer server refuses initialize. It gets one when it starts too slowly to answer server/discover in time.
-		s.sdk, err = client.Connect(ctx, s.stdio, nil)
+		s.sdk, err = client.Connect(ctx, stdioTransport{s}, nil)
 	}
 	if err == nil {
-		s.stdio.inHandshake.Store(false)
+		s.stdio.ifItExits.Store(nil)
 	}
 	return err
 }
@@ -156,7 +160,7 @@ func (s *Session) newClient() *mcp.Client {
 		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true},
 
 		ElicitationHandler:          s.ask,
-		ProgressNotificationHandler: s.progress,
+		ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) { s.progress(r.Params) },
 		ToolListChangedHandler:      func(context.Context, *mcp.ToolListChangedRequest) { s.requestRelist() },
 		PromptListChangedHandler:    func(_ context.Context, _ *mcp.PromptListChangedRequest) { s.notifyWatchers(Change{Prompts: true}) },
 		ResourceListChangedHandler:  func(_ context.Context, _ *mcp.ResourceListChangedRequest) { s.notifyWatchers(Change{Resources: true}) },
@@ -172,10 +176,13 @@ func (s *Session) newClient() *mcp.Client {
 				defer cancel()
 			}
 			result, err := next(ctx, method, request)
-			if e, ok := errors.AsType[*jsonrpc.Error](err); ok && e.Code == mcp.CodeHeaderMismatch {
+			switch e, ok := errors.AsType[*jsonrpc.Error](err); {
+			case ok && e.Code == mcp.CodeHeaderMismatch:
 				// At this code the SDK would send the call again.
 				s.requestRelist()
 				err = &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: e.Message}
+			case ok && e.Code == maskedClosingCode:
+				err = &jsonrpc.Error{Code: closingCode, Message: e.Message, Data: e.Data}
 			}
 			return result, err
 		}

@@ -1,6 +1,7 @@
 package mcpclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -20,8 +21,15 @@ type StdioOptions struct {
 	// Log gets what the child prints on stdout that is no message.
 	Log     io.Writer
 	Secrets Secrets
+	Quirks
+}
+
+// Quirks name the requests at which an earlier run of a child has exited.
+type Quirks struct {
 	// InitializeFirst is for a server that exits when its first request is anything else.
 	InitializeFirst bool
+	// NoPings is for a server that exits at a ping.
+	NoPings bool
 }
 
 // Stdio is the pipes of one run of a child. Write its stdout to it, and call End when it has exited.
@@ -33,9 +41,10 @@ type Stdio struct {
 	writing chan struct{}
 	ended   chan struct{}
 	// conn is the latest connection, which gets the child's messages.
-	conn        atomic.Pointer[stdioConn]
-	inHandshake atomic.Bool
-	lines       lineReader
+	conn atomic.Pointer[stdioConn]
+	// ifItExits is set during a request that some servers do not survive. It has the quirks that would avoid that request.
+	ifItExits atomic.Pointer[Quirks]
+	lines     lineReader
 }
 
 // NewStdio returns the pipes of a child that reads stdin.
@@ -57,11 +66,11 @@ func (s *Stdio) End() {
 	close(s.ended)
 }
 
-// InHandshake reports whether a handshake has begun and has not succeeded.
-func (s *Stdio) InHandshake() bool { return s.inHandshake.Load() }
+// NextQuirks returns the quirks for the next run of a child that has exited.
+func (s *Stdio) NextQuirks() Quirks { return *cmp.Or(s.ifItExits.Load(), &s.Quirks) }
 
 func (s *Stdio) deliver(message jsonrpc.Message) {
-	if c := s.conn.Load(); c != nil {
+	if c := s.conn.Load(); c != nil && !c.session.takeProgress(message) {
 		select {
 		case c.incoming <- message:
 		case <-c.closed:
@@ -77,15 +86,18 @@ func (s *Stdio) Do(context.Context, *upstream.Request) (*http.Response, error) {
 // Close implements upstream.Transport. The pipes belong to whoever started the child.
 func (s *Stdio) Close() {}
 
-// Connect implements mcp.Transport. The SDK's own transport for pipes ends at the first line that is no message.
-func (s *Stdio) Connect(context.Context) (mcp.Connection, error) {
-	c := &stdioConn{Stdio: s, incoming: make(chan jsonrpc.Message), closed: make(chan struct{})}
-	s.conn.Store(c)
+// stdioTransport is the SDK's transport to a session's child. The SDK's own for pipes ends at the first line that is no message.
+type stdioTransport struct{ *Session }
+
+func (t stdioTransport) Connect(context.Context) (mcp.Connection, error) {
+	c := &stdioConn{Stdio: t.stdio, session: t.Session, incoming: make(chan jsonrpc.Message), closed: make(chan struct{})}
+	t.stdio.conn.Store(c)
 	return c, nil
 }
 
 type stdioConn struct {
 	*Stdio
+	session   *Session
 	incoming  chan jsonrpc.Message
 	closed    chan struct{}
 	closeOnce sync.Once

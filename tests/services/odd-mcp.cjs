@@ -6,6 +6,7 @@ let tools = ["echo", "big", "change", "wait", "broken", "complain"].map(tool);
 if (mode === "many") tools = Array.from({ length: 2000 }, (_, i) => tool(`tool_${i}`));
 let initialized = false;
 let ill = false;
+let pingsToLose = 0;
 
 const send = (message) => process.stdout.write(JSON.stringify({ ...message, jsonrpc: "2.0" }) + "\n");
 const text = (words) => ({ content: [{ type: "text", text: words }] });
@@ -13,6 +14,9 @@ const text = (words) => ({ content: [{ type: "text", text: words }] });
 function call(id, { name, arguments: args, _meta: meta }) {
   console.error(`ran ${name}`);
   ill ||= args.ill;
+  pingsToLose = args.losePings ?? 0;
+  for (let progress = 1; progress <= args.steps; progress++) send({ method: "notifications/progress", params: { progressToken: meta.progressToken, progress } });
+  if (args.error) return send({ id, error: args.error });
   if (args.block) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, args.block);
   switch (name) {
     case "big":
@@ -46,6 +50,8 @@ createInterface({ input: process.stdin }).on("line", (line) => {
   const { id, method, params } = JSON.parse(line);
   if (mode === "hang") return;
   if (method === "ping") console.error("got ping");
+  if (method === "ping" && pingsToLose-- > 0) return;
+  if (mode === "brittle" && (method === "ping" || method === "server/discover")) process.exit(1);
   if (mode === "strict" && !initialized && method !== "initialize") process.exit(1);
   if (method === "initialize") {
     initialized = true;
