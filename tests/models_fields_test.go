@@ -36,6 +36,17 @@ func TestWhatLlamaServerWouldIgnoreIsHonouredOrRefused(t *testing.T) {
 		m.Equal("the forced call", post(chat, "tool", forced("get_weather")).Get("choices.0.message.tool_calls.0.function.name").Str, "get_weather")
 		m.Equal("the end of a model that never calls it", post(chat, "hello", forced("get_weather")).Get("choices.0.finish_reason").Str, "length")
 
+		for _, more := range []string{
+			`"response_format":{"type":"json_object"}`, `"tool_choice":{"type":"auto"}`, `"tool_choice":{"type":"any"}`,
+			`"tool_choice":{"type":"function","name":"get\u005fweather"}`,
+			`"tool_choice":{"type":"allowed_tools","allowed_tools":{"mode":"auto","tools":[{"type":"function","function":{"name":"get_weather"}}]}}`,
+		} {
+			reply := post(chat, "tool", `,"max_tokens":30,"tools":`+weatherTool+","+more)
+			m.Equal("the call with "+more, reply.Get("choices.0.message.tool_calls.0.function.name").Str, "get_weather")
+		}
+		translated := post("/api/chat", "tool", `,"stream":false,"options":{"num_predict":30},"format":"json","tools":`+weatherTool)
+		m.Equal("the call beside a format", translated.Get("message.tool_calls.0.function.name").Str, "get_weather")
+
 		stopped := post(messages, "hello", `,"stop_sequences":["界"]`)
 		m.Equal("the ending", stopped.Get("[stop_reason,stop_sequence]").Raw, `["stop_sequence","界"]`)
 		shaped := post(messages, "hello", `,"stop_sequences":["界"],"output_config":{"format":{"type":"json_schema","schema":{"enum":["a"]}}}`)
@@ -53,6 +64,47 @@ func TestWhatLlamaServerWouldIgnoreIsHonouredOrRefused(t *testing.T) {
 			m.Contains(refused.Body, field)
 		}
 		m.Equal("the status for the defaults", m.Post("/v1/completions", `{"model":"hello","prompt":"a","echo":false,"best_of":1,"suffix":null}`).Status, 200)
+		m.Equal("the status for no more candidates than choices", m.Post("/v1/completions", `{"model":"hello","prompt":"a","n":2,"best_of":2}`).Status, 200)
+	})
+}
+
+func TestMessagesTellsWhichStopSequenceMatchedOnLlamaServer(t *testing.T) {
+	testbed.Run(t, func(m *testbed.Machine) {
+		m.LlamaServer([]string{"think"})
+		m.LlamaServer([]string{"endless"})
+		m.Serve()
+		m.Until("both are listed", func() bool { return m.Get("/v1/models").Get("data.#").Int() == 2 })
+		const messages, more = "/v1/messages", `,"thinking":{"type":"enabled","budget_tokens":1024},"tools":[{"name":"f","input_schema":{"type":"object"}}]`
+		for _, c := range [][3]string{
+			{"endless", `["never","we go"]`, `[["on and on "],"stop_sequence","we go",5]`},
+			{"think", `[" me","the"]`, `[["Hi "],"stop_sequence","the",7]`},
+			{"think", `["there!"]`, `[["Hi there"],"end_turn",null,8]`},
+		} {
+			reply := m.Post(messages, chatBody(messages, c[0], "hi", more+`,"stop_sequences":`+c[1]))
+			m.Equal("the reply for "+c[1], reply.Get("[content.#.text,stop_reason,stop_sequence,usage.output_tokens]").Raw, c[2])
+			m.Equal("the prompt is counted in "+reply.Body, reply.Get("usage.input_tokens").Int() > 0, true)
+		}
+	})
+}
+
+func TestAToolMayHaveASchemaThatIsTrueOrFalse(t *testing.T) {
+	testbed.Run(t, func(m *testbed.Machine) {
+		m.Ollama("tool")
+		m.LlamaServer([]string{"tool"})
+		m.Serve()
+		m.Await("ollama", "healthy")
+		m.Await("llama.cpp", "healthy")
+		const schema = `{"type":"object","properties":{"city":true,"old":false,"list":{"type":"array","items":true}},"required":["city"]}`
+		for route, more := range map[string]string{
+			"/v1/chat/completions": `,"tool_choice":"required","tools":[{"type":"function","function":{"name":"get_weather","parameters":` + schema + `}}]`,
+			"/v1/messages":         `,"tool_choice":{"type":"any"},"tools":[{"name":"get_weather","input_schema":` + schema + `}]`,
+		} {
+			for _, model := range []string{"ollama/tool", "llama.cpp/tool"} {
+				reply := m.Post(route, chatBody(route, model, "hi", more))
+				arguments := reply.Get("choices.0.message.tool_calls.0.function.arguments").Str + reply.Get("content.0.input").Raw
+				m.Equal("the city in "+reply.Body, gjson.Get(arguments, "city").Str, "Paris")
+			}
+		}
 	})
 }
 
@@ -81,6 +133,7 @@ func TestWhatOllamaWouldIgnoreIsNamedOrIsAnError(t *testing.T) {
 		named := m.Post("/v1/chat/completions", `{"model":"hello","messages":[{"role":"user","name":"Ann","content":"hi"}]}`)
 		m.Equal("what was dropped", named.Header.Get("X-Paperclip-Dropped"), "messages.name")
 		m.Contains(post("hello", "").Get("error").Str, "not JSON", "turn thinking off")
+		m.Equal("the status of a call that only loads", m.Post("/api/generate", `{"model":"think","format":"json","stream":false}`).Status, 200)
 		for _, reply := range []testbed.Reply{post("hello", `,"think":false`), post("think", "")} {
 			m.Equal("the field in "+reply.Body, gjson.Get(reply.Get("message.content").Str, "a").Str, "b")
 		}

@@ -20,8 +20,8 @@ const (
 	maxHeld = 1 << 20
 	// maxTemplate is the size of the largest event that is worth a template.
 	maxTemplate = 4 << 10
-	// A text may end by chance as a secret begins. So fewer bytes than tellingStart wait for only shortWait events.
-	tellingStart, shortWait = 4, 16
+	// A text may end by chance as a secret begins. So a start that is not telling waits for only shortWait events.
+	shortWait = 16
 )
 
 // Redact returns a whole reply with no secret in its pieces. It fails where one cannot be masked.
@@ -138,7 +138,7 @@ func (r *redactor) mustWait() bool {
 		return false
 	}
 	return slices.ContainsFunc(first.tails, func(t *tail) bool {
-		return (len(t.text) >= tellingStart || len(r.held) <= shortWait) &&
+		return (r.from.Secrets.IsTelling(t.text) || len(r.held) <= shortWait) &&
 			slices.ContainsFunc(t.pieces, func(p *piece) bool { return p.event == first })
 	})
 }

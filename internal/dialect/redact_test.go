@@ -83,12 +83,18 @@ func TestASecretIsMaskedHoweverEventsSplitAndInterleaveIt(t *testing.T) {
 
 func TestATextThatEndsAsASecretBeginsHoldsUpNoOther(t *testing.T) {
 	answer := strings.Repeat(events(token("a")), 20)
-	from := keyed("")
-	from.Body = io.MultiReader(strings.NewReader(events(delta(`"reasoning":"it is"`))+answer), iotest.ErrReader(io.ErrNoProgress))
-	waits := &countingReader{Reader: from.Body}
-	from.Body = iotest.OneByteReader(waits)
-	if _, err := dialect.RedactEvents(from, nil).Read(make([]byte, 1)); err != nil || waits.read >= len(answer) {
-		t.Errorf("the first event waited for %d bytes (%v)", waits.read, err)
+	for key, first := range map[string]string{
+		secret: `"reasoning":"it is"`, "token-abc123": `"reasoning":"I need a token"`,
+		"test-key-1": `"tool_calls":[{"index":0,"function":{"name":"run_test"}}]`,
+	} {
+		waits := &countingReader{Reader: io.MultiReader(strings.NewReader(events(delta(first))+answer), iotest.ErrReader(io.ErrNoProgress))}
+		from := dialect.Source{Secrets: redact.Key(key), Body: iotest.OneByteReader(waits)}
+		if _, err := dialect.RedactEvents(from, nil).Read(make([]byte, 1)); err != nil || waits.read >= len(answer) {
+			t.Errorf("%s waited for %d bytes (%v)", first, waits.read, err)
+		}
+	}
+	if most := redactedEvents(t, events(delta(`"reasoning":"`+secret[:5]+`"`))+answer+events(delta(`"reasoning":"`+secret[5:]+`"`))); strings.Contains(most, secret[:5]) {
+		t.Errorf("half of the secret went out: %s", most)
 	}
 	late := redactedEvents(t, events(delta(`"reasoning":"sk"`))+answer+events(delta(`"reasoning":"`+secret[2:]+`"`)))
 	if got := joined(late, "none", 0, "choices.0.delta.reasoning"); got != "sk[key]" {

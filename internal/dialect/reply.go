@@ -30,6 +30,8 @@ type Source struct {
 	NeedsTool bool
 	// NeedsJSON is set when the text must be checked to be JSON.
 	NeedsJSON bool
+	// Stops is set when the server was not sent the request's stop sequences.
+	Stops *Stops
 }
 
 // Reply turns what a Service finds in a reply into events.
@@ -53,12 +55,15 @@ type Reply struct {
 	begun bool
 	// text keeps the answer if that is to be checked, and is nil otherwise.
 	text *strings.Builder
+	// stops is nil unless stop sequences are to be found here. callsBeforeStop is set when one is.
+	stops           *Stops
+	callsBeforeStop Calls
 }
 
 // Decode reads a reply to its end, and writes its events to sink, from Start to End.
 // The reply is a stream, or one JSON object from a server that does not stream.
 func (s *Service) Decode(from Source, sink llm.Sink) llm.Ending {
-	r := &Reply{service: from.Service, sink: sink}
+	r := &Reply{service: from.Service, sink: sink, stops: from.Stops}
 	r.tags.emit = r.emit
 	if from.NeedsJSON {
 		r.text = new(strings.Builder)
@@ -76,6 +81,7 @@ func (s *Service) Decode(from Source, sink llm.Sink) llm.Ending {
 		r.reason, r.err = llm.Failed, Interrupted(from.Service, err)
 	}
 	r.tags.release()
+	r.endAtStop()
 	r.writeCalls()
 	if r.reason == llm.Stop && from.NeedsTool && s.CannotForceTool {
 		r.Fail(paperclip.ProtocolError, `called no tool, though "tool_choice" demands one`)
@@ -165,6 +171,14 @@ func Interrupted(service string, err error) *apierror.Error {
 }
 
 func (r *Reply) emit(kind llm.EventKind, text string) {
+	if r.stops == nil {
+		r.write(kind, text)
+	} else if text != "" {
+		r.emitUntilStop(kind, text)
+	}
+}
+
+func (r *Reply) write(kind llm.EventKind, text string) {
 	if text != "" {
 		r.begun = true
 		if r.text != nil && kind == llm.Text {

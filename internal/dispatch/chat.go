@@ -98,6 +98,8 @@ type chatAttempts struct {
 	needsTool bool
 	// needsJSON is set where the reply must be JSON, and the service may not see to that.
 	needsJSON bool
+	// stops is set where the agent looks for the stop sequences itself.
+	stops *dialect.Stops
 
 	// key says to whom the fields below apply. They start afresh if the call fails over.
 	key adaptationKey
@@ -107,27 +109,44 @@ type chatAttempts struct {
 	untried []*dialect.Service
 	// blind is set once the model is known not to see images.
 	blind bool
+	// expandsSchemas is set once the service has refused a schema that is true or false.
+	expandsSchemas bool
 	// passing is set while the caller's own bytes are sent. path and body are those of the latest attempt.
 	passing bool
 	path    string
 	body    []byte
 }
 
-func (a *chatAttempts) build(ctx context.Context, s *registry.Service, model runtimes.Model) (*upstream.Request, error) {
+func (a *chatAttempts) build(ctx context.Context, s *registry.Service, model runtimes.Model) (request *upstream.Request, err error) {
 	if key := (adaptationKey{s.Name, model.Name, a.Path}); key != a.key {
-		a.key, a.untried = key, s.Runtime.Dialects(a.Dialect, a.Fields)
-		a.blind = !s.Runtime.Relayed && model.IgnoresImages()
+		a.key, a.untried = key, s.Runtime.Dialects(a.Dialect)
+		a.blind, a.expandsSchemas = !s.Runtime.Relayed && model.IgnoresImages(), false
 		a.adaptation = a.dispatcher.adaptations.recall(key, s, a.untried[0])
 		a.assumed = a.adaptation
 	}
 	a.passing = a.dialect == a.Dialect && a.dialect.Passable() && !a.blind && !a.quirks.AnyIn(a.Fields)
+	a.stops = nil
 	if a.passing {
-		return a.buildPassing(s)
+		request, err = a.buildPassing(s)
+	} else {
+		request, err = a.buildTranslated(ctx, s, model)
 	}
+	if err != nil || !a.expandsSchemas {
+		return request, err
+	}
+	if err := a.dispatcher.reserveCopy(a.call, 2*len(a.body)); err != nil {
+		return nil, err
+	}
+	if expanded := dialect.ExpandBooleanSchemas(a.body); expanded != nil {
+		request.Body, a.body = expanded, expanded
+	}
+	return request, nil
+}
+
+func (a *chatAttempts) buildTranslated(ctx context.Context, s *registry.Service, model runtimes.Model) (_ *upstream.Request, err error) {
 	if err := a.translate(); err != nil {
 		return nil, err
 	}
-	var err error
 	if a.request.Context, err = a.sizing.sizeFor(ctx, s, model); err != nil {
 		return nil, err
 	}
@@ -138,7 +157,15 @@ func (a *chatAttempts) build(ctx context.Context, s *registry.Service, model run
 			return nil, err
 		}
 	}
-	a.needsJSON = request.Format.JSON && request.Stop == "" && request.Effort != llm.NoEffort && model.MayIgnoreFormat()
+	// A call with no message only loads the model, and a stop sequence may cut JSON short.
+	a.needsJSON = request.Format.JSON && request.Messages.Len() > 0 && request.Stop == "" && request.Effort != llm.NoEffort && model.MayIgnoreFormat()
+	if s.Runtime.AgentFindsStop {
+		a.stops = dialect.NewStops(request)
+	}
+	if a.stops != nil {
+		request = new(*request)
+		request.Stop, request.RunningUsage = "", true
+	}
 	quirks := s.Runtime.Quirks
 	if len(a.quirks) > 0 {
 		quirks = slices.Concat(quirks, a.quirks)
@@ -199,6 +226,8 @@ func (a *chatAttempts) retry(del *delivery, body []byte) (again bool) {
 		}
 	case !a.blind && refusesImages(del.errorMessage(body)):
 		a.blind, again = true, true
+	case !a.expandsSchemas && dialect.RefusesBooleanSchema(del.errorMessage(body)):
+		a.expandsSchemas, again = true, true
 	case del.StatusCode == http.StatusBadRequest || del.StatusCode == http.StatusUnprocessableEntity:
 		if message := del.errorMessage(body); dialect.OverflowIn(message) == nil {
 			a.quirks, again = a.dialect.Adapt(a.quirks, a.body, message)
@@ -224,7 +253,7 @@ func (a *chatAttempts) decode(del *delivery, body io.Reader) Reply {
 		defer func() { _ = del.Close() }()
 	}
 	c, service, sizing, from := a.call, a.dialect, a.sizing, del.source(body)
-	from.NeedsTool, from.NeedsJSON = a.needsTool, a.needsJSON
+	from.NeedsTool, from.NeedsJSON, from.Stops = a.needsTool, a.needsJSON, a.stops
 	sink := &timedSink{a.sink, c}
 	a.releaseBody()
 	// Nothing may hold a view of the body, or the translation, while a long reply streams.

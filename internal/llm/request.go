@@ -28,6 +28,10 @@ type Request struct {
 	Sampling  Sampling
 	// Stop is a string or a list of strings, any of which ends the reply.
 	Stop rawjson.Value
+	// ReportsStop is set where the caller is told which of them did.
+	ReportsStop bool
+	// RunningUsage asks for the usage with every token, since the reply may not be read to its end.
+	RunningUsage bool
 	// Effort is how hard to think: NoEffort, a level such as "low" or "high", or empty for the model's own choice.
 	Effort rawjson.Text
 	// Logprobs asks for the probability of each token, and of its TopLogprobs likeliest rivals.
@@ -67,6 +71,9 @@ type Completion struct {
 	// History is the Ending.History of the call before.
 	History rawjson.Value
 }
+
+// MayCallTools reports whether the model is offered any tool.
+func (r *Request) MayCallTools() bool { return r.Tools.Len() > 0 && r.ToolChoice.Mode != NoTool }
 
 // NoEffort turns thinking off.
 const NoEffort = "none"

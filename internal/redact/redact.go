@@ -53,6 +53,13 @@ func Key(key string) *Secrets {
 	return s
 }
 
+// IsTelling reports whether the start of a secret is too long to be a word that a text ends in by chance, as "token" may.
+// One that is not has under half of the secret, or at most three bytes.
+func (s *Secrets) IsTelling(start string) bool {
+	const least = 4
+	return len(start) >= min(max(len(s.texts[len(s.texts)-1])/2, least), minKey)
+}
+
 // Scan calls found with the place of each secret in text, and with what is to replace it. If more text
 // may follow, it stops where that could complete a secret. It returns the place at which it stopped.
 func (s *Secrets) Scan(text string, more bool, found func(start, end int, mask string)) int {

@@ -5,7 +5,6 @@ import (
 	"paperclip-discoverer/internal/dialect/anthropic"
 	"paperclip-discoverer/internal/dialect/openai"
 	"paperclip-discoverer/internal/dialect/responses"
-	"paperclip-discoverer/internal/rawjson"
 )
 
 // Dialects returns the dialects in which to try a chat whose caller speaks client, which may be nil.
@@ -14,12 +13,10 @@ import (
 // A known kind has the one that serves it best: its own Responses and Messages routes, if any, lose history, cut prompts or
 // write streams that clients reject. Nothing is known of a plain OpenAI-compatible server, so it gets the caller's own first.
 // Another agent speaks them all, and gets the caller's own so that no field is lost on the way.
-func (k *Kind) Dialects(client *dialect.Service, body rawjson.Object) []*dialect.Service {
+func (k *Kind) Dialects(client *dialect.Service) []*dialect.Service {
 	switch {
 	case k.Relayed && client != nil && client != responses.Service: // stored responses must stay on this agent
 		return []*dialect.Service{client}
-	case k.is(llamaCpp) && client == anthropic.Service && suitsLlamaCppMessages(body):
-		return []*dialect.Service{llamaCppMessages, k.Dialect}
 	case !k.is(OpenAI):
 		return []*dialect.Service{k.Dialect}
 	case client == anthropic.Service:

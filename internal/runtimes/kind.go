@@ -26,6 +26,9 @@ type Kind struct {
 	// Mend, unless nil, takes a chat that is passed through, and returns the fields to set in it so that the server honours it.
 	// A name may be a path, with dots. An error refuses the call.
 	Mend func(body rawjson.Object) (changes rawjson.Object, err error)
+	// AgentFindsStop is set where the agent looks for stop sequences itself, to tell which one matched, and then hangs up.
+	// That does not suit Ollama: it counts tokens only at the end, and after a hang-up its model may take no more calls.
+	AgentFindsStop bool
 	// OffersActions is set where a service takes actions. A service of any other kind only serves models.
 	OffersActions bool
 	// Relayed is set where the service is reached through another agent, which translates each call and sizes its context.

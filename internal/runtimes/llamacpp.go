@@ -18,6 +18,7 @@ var llamaCpp = &Kind{
 	Dialect:          openai.Service,
 	Quirks:           llamaCppQuirks,
 	Mend:             mendForLlamaCpp,
+	AgentFindsStop:   true,
 	IgnoresModelName: true,
 	otherPort:        9931,
 	snaps:            []string{"llama-cpp"},

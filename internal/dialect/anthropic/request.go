@@ -12,7 +12,7 @@ import (
 // Client serves a caller of the Messages API.
 func Client(body rawjson.Object) (*dialect.Call, error) {
 	f := &dialect.Fields{Object: body}
-	r := &llm.Request{Model: f.Text("model").String(), MaxTokens: f.MaxTokens("max_tokens"), Stop: f.Stop("stop_sequences")}
+	r := &llm.Request{Model: f.Text("model").String(), MaxTokens: f.MaxTokens("max_tokens"), Stop: f.Stop("stop_sequences"), ReportsStop: true}
 	f.Sampling(r)
 	readConversation(f, r)
 	readTools(f, r)

@@ -60,7 +60,7 @@ func writeChat(e *dialect.Encoder, r *llm.Request) {
 		e.Comma().Raw(`{"role":"user","content":"Answer by calling `).Text(cmp.Or(r.ToolChoice.Name, "one of the tools")).Raw(`."}`)
 	}
 	e.Raw("]")
-	if r.Tools.Len() > 0 && r.ToolChoice.Mode != llm.NoTool {
+	if r.MayCallTools() {
 		e.FunctionTools(r)
 	}
 }

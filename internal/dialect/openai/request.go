@@ -56,8 +56,8 @@ func ReadFormat(f *dialect.Fields, nested string, r *llm.Request) {
 
 // ReadToolChoice reads "tool_choice", once the request has its tools.
 func ReadToolChoice(f *dialect.Fields, r *llm.Request) {
-	choice := f.Value("tool_choice")
-	switch name := cmp.Or(choice.Get("function").Get("name"), choice.Get("name")).Text(); {
+	choice := ToolMode(f.Value("tool_choice"))
+	switch name := ToolName(choice); {
 	case choice == "" || choice == `"auto"`:
 	case choice == `"none"`:
 		r.ToolChoice.Mode = llm.NoTool
@@ -69,6 +69,22 @@ func ReadToolChoice(f *dialect.Fields, r *llm.Request) {
 		f.Check(dialect.Bad("tool_choice", "must be auto, none, required, or an object that names a function"))
 	}
 	f.CheckToolChoice(r)
+}
+
+// ToolMode returns the word for a "tool_choice" that is written as Anthropic's, as some editors send it. It returns any other as it is.
+func ToolMode(choice rawjson.Value) rawjson.Value {
+	switch mode := choice.Get("type"); mode {
+	case `"auto"`, `"none"`, `"required"`:
+		return mode
+	case `"any"`:
+		return `"required"`
+	}
+	return choice
+}
+
+// ToolName returns the name in a tool or a choice of one, with or without OpenAI's wrapper.
+func ToolName(tool rawjson.Value) rawjson.Text {
+	return cmp.Or(tool.Get("function").Get("name"), tool.Get("name")).Text()
 }
 
 // ReadTools reads a list of tools. It also takes one without OpenAI's wrapper, and Anthropic's name for its parameters.

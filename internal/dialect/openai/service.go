@@ -59,7 +59,8 @@ func writeRequest(e *dialect.Encoder, r *llm.Request) {
 		e.Raw(`,"response_format":{"type":"json_schema","json_schema":{`)
 		WriteSchema(e, r.Format)
 		e.Raw("}}")
-	case r.Format.JSON && !e.Takes("response_format"):
+	case r.Format.JSON && !e.Takes("response_format"),
+		r.Format.JSON && !e.Takes("json_object") && !r.MayCallTools(): // with a schema, llama-server lets the model call no tool
 		e.Raw(`,"response_format":{"type":"json_schema","json_schema":{"name":"reply","schema":{"type":"object"}}}`)
 	case r.Format.JSON:
 		e.Raw(`,"response_format":{"type":"json_object"}`)
@@ -82,6 +83,9 @@ func writeRequest(e *dialect.Encoder, r *llm.Request) {
 	}
 	if r.Logprobs {
 		e.Raw(`,"logprobs":true`).Field("top_logprobs", r.TopLogprobs)
+	}
+	if r.RunningUsage {
+		e.Raw(`,"timings_per_token":true`) // llama-server's field
 	}
 	if e.Takes("stream") {
 		e.Raw(`,"stream":true`)
@@ -198,6 +202,11 @@ func readEvent(r *dialect.Reply, _ string, data gjson.Result) {
 		case "usage":
 			if value.IsObject() {
 				r.Usage = ReadUsage(value)
+			}
+		case "timings": // llama-server's, which may come before the usage
+			if output := value.Get("predicted_n").Int(); output > r.Usage.Output {
+				cached := value.Get("cache_n").Int()
+				r.Usage = llm.Usage{Input: value.Get("prompt_n").Int() + cached, Cached: cached, Output: output}
 			}
 		case "error":
 			if r.Reported(data) {
