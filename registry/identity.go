@@ -97,7 +97,7 @@ func (t *table) hasLikelierOwner(r nameRecord, e *endpoint) bool {
 		if other.Offer == "" && (r.Offer == "" || own.sameOffer(r.traits) && !t.offerIsUnique(r)) {
 			other.Offer = r.Offer
 		}
-		if other.Options != r.Options || r.Twin && !variablesFit(r, t.names.records, other) {
+		if other.Options != r.Options || r.Twin && !variablesFit(r, t.names.records, other, other.Variables.MayBe) {
 			return false
 		}
 		if r.Twin {

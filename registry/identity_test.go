@@ -83,6 +83,44 @@ func TestTwinsThatDifferOnlyInHowTheyWereStartedGoByTheirPorts(t *testing.T) {
 	})
 }
 
+func TestTwinsKeepTheirNamesWhenRestartedFromOtherShells(t *testing.T) {
+	const venv, npm = "VIRTUAL_ENV=/v VIRTUAL_ENV_PROMPT=v PS1=v", "INIT_CWD=/notes NODE=/bin/node COLOR=1 EDITOR=vi"
+	// Each case has the variables of the two copies, at first and then. A copy with "-" goes on running.
+	for why, env := range map[string][4]string{
+		"one, in the other's shell":     {"", "EXPORTED=1", "EXPORTED=1", "-"},
+		"both, in one shell":            {"LANG=C", "LANG=en_GB.UTF-8 " + venv, "LANG=en_GB.UTF-8 " + venv, "LANG=en_GB.UTF-8 " + venv},
+		"the other one by npm":          {"", npm, npm, ""},
+		"a variable against a shell's":  {"VOICE=low", "VOICE=high " + venv, "VOICE=low " + venv, "VOICE=high"},
+		"outside the shell of our env":  {"MODEL=a", "MODEL=b OPENAI_MODEL=x ANTHROPIC_MODEL=x", "-", "MODEL=b"},
+		"its model on another device":   {"MODEL=a CUDA_VISIBLE_DEVICES=0", "MODEL=b CUDA_VISIBLE_DEVICES=1", "MODEL=a CUDA_VISIBLE_DEVICES=1", "-"},
+		"a variable for a further port": {"", "DEBUG_PORT=9229", "DEBUG_PORT=9229", ""},
+	} {
+		t.Run(why, func(t *testing.T) {
+			onMachine(t, func(m *machine) {
+				start := func(i int) *server {
+					return m.start(3001+i%2, "/notes", strings.TrimSpace("HOME=/me "+env[i])+" node server.js", describing("", "work"))
+				}
+				first := start(0)
+				m.expect("notes:3001=healthy")
+				copies := []*server{first, start(1)}
+				m.expect("notes:3001=healthy notes-2:3002=healthy")
+				for i, s := range copies {
+					if env[2+i] != "-" {
+						m.exit(s)
+					}
+				}
+				for i := range copies {
+					if env[2+i] != "-" {
+						start(2 + i)
+					}
+				}
+				time.Sleep(5 * time.Second)
+				m.expect("notes:3001=healthy notes-2:3002=healthy")
+			})
+		})
+	}
+}
+
 func TestRescanFreesTheNamesOfServicesThatAreGone(t *testing.T) {
 	onMachine(t, func(m *machine) {
 		old := m.start(3001, "/old/notes", "node server.js", describing("", "work"))

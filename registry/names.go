@@ -117,14 +117,22 @@ type programCopies struct {
 func (copies programCopies) fits(r nameRecord, c traits) bool {
 	offerIsUnique, optionsAreUnique := copies.offers[r.Offer] == 1, copies.options[r.Options] == 1
 	offerMayMatch := c.Offer == "" || r.Offer == "" || c.Offer == r.Offer
-	return !r.Twin || c.sameOffer(r.traits) && offerIsUnique || c.Options == r.Options && (offerMayMatch || optionsAreUnique) && variablesFit(r, copies.records, c)
+	if !r.Twin || c.sameOffer(r.traits) && offerIsUnique {
+		return true
+	}
+	mayBe := c.Variables.MayBe
+	if c.Port == r.Port {
+		// It may have been restarted from a twin's shell. If it is that twin, match prefers the twin's name.
+		mayBe = c.Variables.ChoosesModelOf
+	}
+	return c.Options == r.Options && (offerMayMatch || optionsAreUnique) && variablesFit(r, copies.records, c, mayBe)
 }
 
-// variablesFit reports whether the environment of c is that of r, in what tells r from the twins that have its options.
-func variablesFit(r nameRecord, records map[string]nameRecord, c traits) bool {
+// variablesFit reports whether the environment of c is that of r, as mayBe judges it against each twin that has r's options.
+func variablesFit(r nameRecord, records map[string]nameRecord, c traits, mayBe func(own, twin discovery.Fingerprint) bool) bool {
 	for _, o := range records {
 		toldByOffer := c.sameOffer(r.traits) && o.Offer != "" && o.Offer != r.Offer
-		if o.Program == r.Program && o.Options == r.Options && !toldByOffer && !c.Variables.MayBe(r.Variables, o.Variables) {
+		if o.Program == r.Program && o.Options == r.Options && !toldByOffer && !mayBe(r.Variables, o.Variables) {
 			return false
 		}
 	}
