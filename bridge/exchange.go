@@ -76,7 +76,8 @@ func (x *exchange) writeHead(status int, contentType string) {
 	if len(x.Dropped) > 0 {
 		h[paperclip.DroppedHeader] = []string{headerText(strings.Join(x.Dropped, ", "))}
 	}
-	if x.Delivered && status >= http.StatusBadRequest {
+	// The official SDKs take 409 for a lock that will be released, and ours is a choice that the user must make.
+	if x.Delivered && status >= http.StatusBadRequest || status == http.StatusConflict {
 		h[retryHeader] = []string{"false"}
 	}
 	x.w.WriteHeader(status)

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"net/http"
+	"strings"
 	"time"
 
 	"paperclip-discoverer/internal/apierror"
@@ -87,7 +88,8 @@ func ollamaList(loadedOnly bool) handler {
 
 func isAlias(c router.Candidate) bool {
 	_, own := runtimes.FindModel(c.Service.Models, c.Model.Name)
-	return !own
+	_, qualified := runtimes.FindModel(c.Service.Models, strings.TrimPrefix(c.Model.Name, c.Service.Name+"/"))
+	return !own && !qualified
 }
 
 // ollamaShow answers from the registry. It has no Modelfile, template or path, which are not a caller's to read.

@@ -12,8 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"paperclip-discoverer/internal/apierror"
 	"paperclip-discoverer/internal/lazyregexp"
 	"paperclip-discoverer/internal/statedir"
+	"paperclip-discoverer/paperclip"
 )
 
 func envCommand() *cobra.Command {
@@ -101,6 +103,8 @@ func findTarget(cmd *cobra.Command, model string, forTool bool) (t toolTarget, _
 	t.baseURL, t.folder = status.URL, filepath.Join(home.State, "tools")
 	found, err := findModel(cmd.Context(), client, model)
 	switch {
+	case model != "" && err != nil && apierror.From(err).Code == paperclip.AmbiguousService:
+		return t, err // unlike a missing model, it does not mend when a runtime starts
 	case model != "":
 		t.model = model
 	case err == nil && shellSafeName().MatchString(found.ID):

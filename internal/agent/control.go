@@ -37,6 +37,7 @@ func (a *agent) Status() control.Status {
 			status.RouteErrors[route.Action] = route.Err
 		}
 	}
+	status.Ambiguities = a.bridge.Dispatcher.Router().Ambiguities()
 	status.Peers, _ = a.peers.Pairings() // an unreadable file is among the problems
 	status.Children, _ = a.launcher.Children()
 	for _, s := range snapshot.Services {

@@ -33,6 +33,8 @@ type Status struct {
 	DrainEnds time.Time `json:"drain_ends,omitzero"`
 	// RouteErrors say, by action, why nobody answers it.
 	RouteErrors map[string]*apierror.Error `json:"route_errors,omitempty"`
+	// Ambiguities are the errors of calls by a name that different models have.
+	Ambiguities []*apierror.Error `json:"ambiguities,omitempty"`
 	// ImportNotes say what mcp_import left out.
 	ImportNotes []config.ImportNote `json:"import_notes,omitempty"`
 	// Diagnostics are by service name.

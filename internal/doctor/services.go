@@ -59,6 +59,9 @@ func (r *report) checkServices(list bridge.Discovery, status control.Status) {
 	for _, action := range slices.Sorted(maps.Keys(status.RouteErrors)) {
 		r.addError("action "+action, status.RouteErrors[action])
 	}
+	for _, e := range status.Ambiguities {
+		r.add(Note, "model "+e.Subject, sentence(e.Remedy), "%s", sentence(e.Message))
+	}
 }
 
 func (r *report) checkHealth(s registry.Listing, diagnostics control.Diagnostics) {

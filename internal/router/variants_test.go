@@ -12,12 +12,12 @@ func TestWhatShowsThatModelsDiffer(t *testing.T) {
 		a, b   Variant
 		differ bool
 	}{
-		"nothing is known":          {Variant{kind: "a", size: 5, digest: "x", file: "/m"}, Variant{kind: "a"}, false},
+		"nothing is known":          {Variant{kind: "a", size: 5, digest: "x"}, Variant{kind: "a"}, false},
 		"digests":                   {Variant{digest: "x", size: 5}, Variant{digest: "y", size: 5}, true},
 		"one digest":                {Variant{digest: "x", size: 5}, Variant{digest: "x", size: 6}, false},
 		"sizes":                     {Variant{size: 1000}, Variant{size: 1001}, true},
-		"files":                     {Variant{file: "/a/m", size: 5}, Variant{file: "/b/m", size: 5}, true},
-		"a file that was replaced":  {Variant{file: "/m", size: 5}, Variant{file: "/m", size: 6}, true},
+		"one recipe":                {Variant{digest: "x", recipe: "r"}, Variant{digest: "y", recipe: "r"}, false},
+		"recipes":                   {Variant{digest: "x", recipe: "r"}, Variant{digest: "y", recipe: "s"}, true},
 		"kinds that count unalike":  {Variant{kind: "a", size: 1000}, Variant{kind: "b", size: 1100}, false},
 		"another quantization":      {Variant{kind: "a", size: 1000}, Variant{kind: "b", size: 1800}, true},
 		"copies during a rollout":   {Variant{set: "pool", size: 5}, Variant{set: "pool", size: 6}, false},
@@ -30,7 +30,7 @@ func TestWhatShowsThatModelsDiffer(t *testing.T) {
 }
 
 func TestDifferentModelsOfOneNameNeverStandInForEachOther(t *testing.T) {
-	const tie = `"m" is the name of different models: a/m, b/m`
+	const tie = `"m" is the name of different models (a/m, b/m)`
 	keptLarge := ModelQuery{Defaults: oneDefault{Service: "a", Model: "m", Variant: Variant{size: 9}}}
 	for _, c := range []struct {
 		why, services string
@@ -38,8 +38,9 @@ func TestDifferentModelsOfOneNameNeverStandInForEachOther(t *testing.T) {
 		want          string
 	}{
 		{"by name", "a: m; b: m small", ModelQuery{Model: "m"}, tie},
-		{"while one is down", "a stopped: m; b: m small", ModelQuery{Model: "M"}, tie},
-		{"by a server's alias", "a: m aliased; b: m small aliased", ModelQuery{Model: "alias-of-m"}, "different models: a/m, b/m"},
+		{"in other letter case", "a: m; b: m small", ModelQuery{Model: "M"}, tie},
+		{"once one was stopped", "a stopped: m; b: m small", ModelQuery{Model: "m"}, "b/m"},
+		{"by a server's alias", "a: m aliased; b: m small aliased", ModelQuery{Model: "alias-of-m"}, "different models (a/m, b/m)"},
 		{"as the one embedder", "a: m embeds; b: m embeds small", ModelQuery{Type: runtimes.EmbeddingModel}, tie},
 		{"with its service", "a: m; b: m small", ModelQuery{Model: "b/m"}, "b/m"},
 		{"by an alias of that name", "a: n; b: n small", ModelQuery{Model: "n"}, "b/n"},

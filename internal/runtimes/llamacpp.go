@@ -58,7 +58,12 @@ func checkLlamaCpp(p *probe, previous State) State {
 	if !p.cached && p.get("/health").status == http.StatusServiceUnavailable || p.get(modelsPath).status == http.StatusServiceUnavailable {
 		return State{Health: Starting, Detail: "It is loading its model."}
 	}
-	state := p.listed(readLlamaCppModel)
+	state := p.listed(func(item gjson.Result, model *Model) {
+		// A router shows the options with which it starts each worker.
+		args := texts(item.Get("status.args"))
+		readLlamaCppModel(item, args, model)
+		model.Weights = p.client.weights(p.client.localPath(valueAfter(args, "--model")), args, weightsIn(previous, model.Name))
+	})
 	// The list of models is open to all, so only /props shows that a key is wanted.
 	if p.cached && previous.NeedsKey || !p.cached && p.get("/props").unauthorized() {
 		state.NeedsKey, state.Detail = true, p.wantsKey().Detail
@@ -66,10 +71,9 @@ func checkLlamaCpp(p *probe, previous State) State {
 	state.Version = p.version(previous, "/props", "build_info")
 	if len(state.Models) == 1 && state.Models[0].worker == "" && !state.NeedsKey {
 		model, typed := &state.Models[0], previous.memo.typed
+		model.Weights = weightsIn(previous, model.Name)
 		if !p.cached {
-			model.File = p.client.localPath(p.get("/props").json.Get("model_path").Str)
-		} else if known, ok := FindModel(previous.Models, model.Name); ok {
-			model.File = known.File
+			model.Weights = p.client.weights(p.client.localPath(p.get("/props").json.Get("model_path").Str), p.client.Process.Args, model.Weights)
 		}
 		if typed.Name != model.Name && !p.get("/props").json.Get("is_sleeping").Bool() {
 			typed = Model{Name: model.Name, Type: llamaCppType(p, model.Type)}
@@ -81,7 +85,15 @@ func checkLlamaCpp(p *probe, previous State) State {
 	return state
 }
 
-func readLlamaCppModel(item gjson.Result, model *Model) {
+// valueAfter returns the value of an option, or "".
+func valueAfter(args []string, option string) string {
+	if i := slices.Index(args, option); i >= 0 && i+1 < len(args) {
+		return args[i+1]
+	}
+	return ""
+}
+
+func readLlamaCppModel(item gjson.Result, args []string, model *Model) {
 	model.worker = strings.Clone(item.Get("status.value").Str)
 	model.Loaded = model.worker == "" || model.worker == "loaded"
 	model.Size, model.Context = item.Get("meta.size").Int(), int(item.Get("meta.n_ctx").Int())
@@ -90,12 +102,8 @@ func readLlamaCppModel(item gjson.Result, model *Model) {
 			model.Aliases = append(model.Aliases, alias)
 		}
 	}
-	// A router shows the options with which it starts each worker.
-	args := texts(item.Get("status.args"))
-	number := func(option string) (n int) {
-		if i := slices.Index(args, option); i >= 0 && i+1 < len(args) {
-			n, _ = strconv.Atoi(args[i+1]) // what is no number is unknown
-		}
+	number := func(option string) int {
+		n, _ := strconv.Atoi(valueAfter(args, option)) // what is no number is unknown
 		return n
 	}
 	for _, arg := range args {

@@ -43,7 +43,7 @@ func checkLlamaCppPython(p *probe, previous State) State {
 	settings := llamaCppPythonSettingsOf(p.client.Process)
 	for _, m := range settings.Models {
 		model := newModel(cmp.Or(m.Alias, m.Path))
-		model.Loaded, model.File = len(settings.Models) == 1, p.client.localPath(m.Path)
+		model.Loaded, model.Weights = len(settings.Models) == 1, p.client.weights(p.client.localPath(m.Path), p.client.Process.Args, nil)
 		state.Models = append(state.Models, model)
 	}
 	state.Models = sorted(state.Models)

@@ -29,8 +29,8 @@ type Model struct {
 	Context int   `json:"context,omitempty"`
 	// Aliases are other names by which its server knows it.
 	Aliases []string `json:"aliases,omitempty"`
-	// File is the path of its weights, where its server is on this machine and tells.
-	File string `json:"-"`
+	// Weights is nil unless its server is on this machine, and tells where they are.
+	Weights *Weights `json:"-"`
 	// Details is nil unless its server tells them.
 	Details *Details `json:"-"`
 
@@ -47,6 +47,8 @@ type Details struct {
 	Digest, Modified                            string
 	Format, Family, ParameterSize, Quantization string
 	Capabilities                                []string
+	// Recipe is equal for models with the same weights, prompts and sampling. It may be unknown.
+	Recipe string
 }
 
 // IgnoresImages reports whether the model is one of Ollama's that cannot see. Ollama may answer as if there were no image.

@@ -58,6 +58,7 @@ type ollamaShown struct {
 	failures            int
 	context, ownContext int
 	capabilities        []string
+	recipe              string
 }
 
 func isOllamaWorker(p program) bool {
@@ -138,6 +139,7 @@ func (l *ollamaLibrary) reader(p *probe, known *ollamaLibrary) func(gjson.Result
 			model.Type = EmbeddingModel
 		}
 		model.Context, model.ownContext, details.Capabilities = shown.context, shown.ownContext, shown.capabilities
+		details.Recipe = shown.recipe
 		model.setType(shown.capabilities...)
 	}
 }
@@ -152,7 +154,7 @@ func showOllama(p *probe, name string, failures int) ollamaShown {
 	}
 	info := reply.json.Get("model_info")
 	shown := ollamaShown{
-		answered: true, capabilities: texts(reply.json.Get("capabilities")),
+		answered: true, capabilities: texts(reply.json.Get("capabilities")), recipe: ollamaRecipe(reply.json.Get("modelfile").Str),
 		context: int(info.Get(gjson.Escape(info.Get(`general\.architecture`).Str + ".context_length")).Int()),
 	}
 	for line := range strings.Lines(reply.json.Get("parameters").Str) {

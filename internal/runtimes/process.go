@@ -1,7 +1,6 @@
 package runtimes
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -13,17 +12,6 @@ type Process struct {
 	// Dir and Env are known only of our own account. Env holds a few variables.
 	Dir string
 	Env map[string]string
-}
-
-// localPath returns the whole of a path that a server of this machine gives, or "".
-func (c *Client) localPath(path string) string {
-	switch {
-	case c.Local && filepath.IsAbs(path):
-		return strings.Clone(filepath.Clean(path))
-	case path != "" && c.Process.Dir != "":
-		return filepath.Join(c.Process.Dir, path)
-	}
-	return ""
 }
 
 // ByProcess returns the kind that a listening process gives away, or nil, and whether

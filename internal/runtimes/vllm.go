@@ -30,7 +30,7 @@ var vLLM = &Kind{
 				// root is the model behind a --served-model-name: a folder, or a repository's name.
 				model.Loaded = true
 				if p.client.Local {
-					model.File = strings.Clone(item.Get("root").Str)
+					model.Weights = p.client.weights(item.Get("root").Str, nil, weightsIn(previous, model.Name))
 				}
 			})
 		}
