@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -61,6 +62,34 @@ func TestProgressJustBeforeTheResultArrives(t *testing.T) {
 			burst := steps(service, 2000)
 			m.Equal("the last step of a burst from "+service, burst[len(burst)-2], "2000")
 		}
+	})
+}
+
+func TestACallOverHTTPIsAnsweredWhenTheAgentStops(t *testing.T) {
+	testbed.Run(t, func(m *testbed.Machine) {
+		m.Config("services: {odd: {concurrency: 10}}\nmcpServers: {odd: " + serverEntry(oddServer(m, "plain")) + "}")
+		m.Serve()
+		const call = `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"%s","_meta":{%s}}}`
+		headers := append(mcpToken(m), "Content-Type", "application/json", "Accept", "*/*")
+		m.Contains(m.Post("/s/odd/mcp", fmt.Sprintf(call, 1, "echo", ""), headers...).Body, "echo {}")
+		newer, batch := make(chan testbed.Reply, 1), make(chan testbed.Reply, 1)
+		go func() {
+			meta := `"io.modelcontextprotocol/protocolVersion":"` + newerMCP + `","io.modelcontextprotocol/clientCapabilities":{}`
+			newer <- m.Post("/s/odd/mcp", fmt.Sprintf(call, 7, "wait", meta),
+				slices.Concat(headers, []string{"Mcp-Protocol-Version", newerMCP, "Mcp-Method", "tools/call", "Mcp-Name", "wait"})...)
+		}()
+		go func() {
+			batch <- m.Post("/s/odd/mcp", "["+fmt.Sprintf(call, 1, "echo", "")+","+fmt.Sprintf(call, 2, "wait", "")+"]", headers...)
+		}()
+		m.Until("the calls run", func() bool { return strings.Count(m.CLI("logs", "odd"), "ran wait") == 2 })
+		m.CLI("down")
+
+		reply := <-newer
+		m.Equal("the id", reply.Get("id").Raw, "7")
+		m.Equal("the code", reply.Get("error.data.code").Str, "UPSTREAM_INTERRUPTED")
+		events := (<-batch).Body
+		m.Contains(events, "echo {}", `"id":2`, "UPSTREAM_INTERRUPTED")
+		m.Equal("the responses to the batch", strings.Count(events, "data: "), 2)
 	})
 }
 

@@ -28,7 +28,8 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request, c *dispatch.Call
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	method := gjson.GetBytes(c.Body, "method").Str
-	if r.Method == http.MethodGet || method == "subscriptions/listen" {
+	endless := r.Method == http.MethodGet || method == "subscriptions/listen"
+	if endless {
 		// Such a stream has no end of its own, and would hold up the agent's stop.
 		defer context.AfterFunc(a.ctx, cancel)()
 	}
@@ -36,8 +37,10 @@ func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request, c *dispatch.Call
 	defer h.track(open, r.Header)()
 	r = r.WithContext(ctx)
 	r.Body = io.NopCloser(bytes.NewReader(a.takeArguments(open, c.Body)))
-	if !open.batch {
-		w = &replyWriter{ResponseWriter: w, request: open}
+	if !endless {
+		reply := &replyWriter{ResponseWriter: w, request: open, streaming: open.batch, answered: map[string]bool{}}
+		defer reply.failUnanswered(c.Body)
+		w = reply
 	}
 
 	switch id := r.Header.Get(mcpclient.SessionHeader); {
