@@ -27,7 +27,8 @@ func TestAModelThatCannotSeeAnswersNoQuestionAboutAnImageAndStillCarriesOn(t *te
 					field := map[bool]string{true: "input", false: "messages"}[route == "/v1/responses"]
 					return m.Post(service+route, `{"model":"hello","stream":false,"`+field+`":[`+messages+`]}`)
 				}
-				for _, messages := range []string{question + more, question, question} {
+				// The second has more after the image than the first, and yet is another conversation.
+				for _, messages := range []string{more[1:] + "," + question, question + more, question, question} {
 					refused := post(messages)
 					m.Equal("the status of a question to "+service+route, refused.Status, 400)
 					m.Contains(refused.Body, "cannot see images", "a model with vision")

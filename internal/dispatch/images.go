@@ -36,20 +36,20 @@ func (d *Dispatcher) withoutImages(c *Call, r *llm.Request) (*llm.Request, error
 // message, and sends it again with the user's next: refusing that too would end its session.
 type refusedImages struct {
 	mu sync.Mutex
-	// later has the Later of each question, by its ID.
-	later map[uint64]int
+	// byID has the last refused question about each image.
+	byID map[uint64]llm.Question
 }
 
 // refuse reports whether to refuse a question: always, unless it was refused before and the user has written more since.
 func (r *refusedImages) refuse(q llm.Question) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if later, ok := r.later[q.ID]; ok && q.Later > later {
+	if last, ok := r.byID[q.ID]; ok && q.Earlier >= last.Earlier && q.Later > last.Later {
 		return false
 	}
-	if r.later == nil || len(r.later) >= maxRefusedImages {
-		r.later = map[uint64]int{}
+	if r.byID == nil || len(r.byID) >= maxRefusedImages {
+		r.byID = map[uint64]llm.Question{}
 	}
-	r.later[q.ID] = q.Later
+	r.byID[q.ID] = q
 	return true
 }

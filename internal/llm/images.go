@@ -29,8 +29,8 @@ func (r *Request) WithoutImages(note rawjson.Text) *Request {
 type Question struct {
 	// ID stays the same when the conversation grows after the image.
 	ID uint64
-	// Later counts the parts that follow the image.
-	Later int
+	// Earlier and Later count the parts before and after the image.
+	Earlier, Later int
 }
 
 // ImageQuestion returns the last such image, if there is one. An image that follows a tool's result is that tool's, and not the user's.
@@ -55,5 +55,5 @@ func (r *Request) ImageQuestion() (q Question, ok bool) {
 	if !ok {
 		return q, false
 	}
-	return Question{crc64.Checksum(rawjson.Value(image).Bytes(), crc64.MakeTable(crc64.ISO)), parts - place}, true
+	return Question{crc64.Checksum(rawjson.Value(image).Bytes(), crc64.MakeTable(crc64.ISO)), place - 1, parts - place}, true
 }
