@@ -27,6 +27,23 @@ func TestACorrectedCommandTakesTheNameOfOneThatFailed(t *testing.T) {
 	})
 }
 
+func TestOtherVariablesReplaceAFailedStartAndNoHealthyOne(t *testing.T) {
+	testbed.Run(t, func(m *testbed.Machine) {
+		m.Serve()
+		start := func(variable string) testbed.Result {
+			const script = `[ "$VOICE" ] && exec "$@"; echo '{"protocol":"paperclip","version":"0.3","port":4001}'; ` +
+				`exec "$1" -e 'require("net").createServer().listen(4000)'`
+			return m.Exec(m.Command(append([]string{variable, "discoverer", "start", "--name", "app", "--", "sh", "-c", script, "sh"},
+				append(fixture(m, "twin.cjs"), "--actions=work")...)...))
+		}
+		m.Contains(start("VOICE=").Stderr, "keeps running")
+		corrected := start("VOICE=low")
+		m.Contains(corrected.Stdout, "app is healthy")
+		m.Equal("it is said to run already", strings.Contains(corrected.Stderr, "already"), false)
+		m.Contains(start("VOICE=high").Stderr, "keeps the variables that it was started with")
+	})
+}
+
 func TestDoctorSaysEachThingOnce(t *testing.T) {
 	testbed.Run(t, func(m *testbed.Machine) {
 		m.Config("services:\n  broken: {command: [\"false\"]}\n  idle: {command: " + twinCommand(m, "--actions=work") + "}\n")

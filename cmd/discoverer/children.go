@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,8 +54,13 @@ Returns once the service is healthy, or says why it is not. Starts the agent if 
 		if err != nil {
 			return err
 		}
+		healthy := healthyChildren(cmd.Context(), client)
 		if launch.Name, err = client.Launch(cmd.Context(), launch); err != nil {
 			return err
+		}
+		if healthy[launch.Name] {
+			fmt.Fprintf(cmd.ErrOrStderr(), "%s runs this command already, and keeps the variables that it was started with. "+
+				"To change them, run `discoverer stop %[1]s` first. For a second copy, give another --name.\n", launch.Name)
 		}
 		err = awaitChild(cmd, client, launch.Name, *wait)
 		if _, notListening := errors.AsType[notListeningError](err); notListening && !isWrap(args) && !isMCP {
@@ -69,6 +75,21 @@ Returns once the service is healthy, or says why it is not. Starts the agent if 
 		return err
 	}
 	return cmd
+}
+
+// healthyChildren returns the names of the children that run and are healthy.
+func healthyChildren(ctx context.Context, client *control.Client) map[string]bool {
+	status, _ := client.Status(ctx) // the launch's own error will say more
+	if len(status.Children) == 0 {
+		return nil
+	}
+	found, _ := client.Discovery(ctx)
+	healthy := map[string]bool{}
+	for _, s := range found.Services {
+		runs := slices.ContainsFunc(status.Children, func(c launcher.Status) bool { return c.Name == s.Name && c.Phase == launcher.Running })
+		healthy[s.Name] = runs && s.Status == registry.StatusHealthy
+	}
+	return healthy
 }
 
 func restartCommand() *cobra.Command {

@@ -156,7 +156,7 @@ func (l *Launcher) add(spec Spec, added func(*child)) (err error) {
 			err = errClosed
 		case c.configured:
 			err = fmt.Errorf("%s is in the config: start it with `discoverer start %[1]s`, or choose another --name", spec.Name)
-		case c.failedToStart() && !c.spec.sameProgram(spec) && !spec.attached:
+		case c.failedToStart() && !c.spec.sameRun(spec) && !spec.attached:
 			c.spec = spec.withDigest()
 			c.restart()
 		case c.run != nil && spec.attached, c.wanted && (spec.attached || c.spec.attached || !c.spec.sameProgram(spec)):
