@@ -3,8 +3,10 @@ package bridge
 import (
 	"cmp"
 	"context"
-	"io"
+	"errors"
+	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"paperclip-discoverer/bridge/mcpserver"
@@ -54,8 +56,28 @@ func mcpError(_ *exchange, _ int, e *apierror.Error) []byte {
 }
 
 // ServeMCP serves one MCP client on a stream, with the named services or all. See mcpserver.Hub.ServeStream.
-func (b *Bridge) ServeMCP(ctx context.Context, stream io.ReadWriteCloser, who auth.Principal, names []string, resumed bool) {
-	b.hub.ServeStream(ctx, stream, who, names, resumed)
+func (b *Bridge) ServeMCP(ctx context.Context, stream net.Conn, who auth.Principal, names []string, resumed bool) {
+	b.hub.ServeStream(ctx, stallGuard{stream, b.Dispatcher.MemoryIsShort}, who, names, resumed)
+}
+
+// stallGuard closes a connection that takes nothing for writeTimeout while memory is short, since its unread results hold up
+// other callers. With memory to spare it waits: a suspended terminal program should find its results when it resumes.
+type stallGuard struct {
+	net.Conn
+	memoryIsShort func() bool
+}
+
+func (g stallGuard) Write(message []byte) (written int, _ error) {
+	for written < len(message) {
+		_ = g.SetWriteDeadline(time.Now().Add(writeTimeout)) // it fails only once the write does too
+		n, err := g.Conn.Write(message[written:min(written+writePiece, len(message))])
+		written += n
+		if err != nil && (!errors.Is(err, os.ErrDeadlineExceeded) || g.memoryIsShort()) {
+			_ = g.Close()
+			return written, err
+		}
+	}
+	return written, nil
 }
 
 // mcpWriter gives the SDK's replies the deadlines of any other. It sends each write at once.

@@ -2,7 +2,7 @@ package agent
 
 import (
 	"context"
-	"io"
+	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -13,7 +13,7 @@ import (
 )
 
 // ServeMCP implements control.Agent.
-func (a *agent) ServeMCP(ctx context.Context, stream io.ReadWriteCloser, names []string, resumed bool) {
+func (a *agent) ServeMCP(ctx context.Context, stream net.Conn, names []string, resumed bool) {
 	a.bridge.ServeMCP(ctx, stream, user(), names, resumed)
 }
 

@@ -3,7 +3,7 @@ package control
 import (
 	"context"
 	"encoding/json"
-	"io"
+	"net"
 	"net/http"
 
 	"paperclip-discoverer/internal/launcher"
@@ -22,7 +22,7 @@ type Agent interface {
 	// Unload is the reverse of Warm.
 	Unload(ctx context.Context, model string, progress func(string)) error
 	// ServeMCP serves an MCP client on a stream, with the named services or all. resumed says that it comes from an earlier agent.
-	ServeMCP(ctx context.Context, stream io.ReadWriteCloser, names []string, resumed bool)
+	ServeMCP(ctx context.Context, stream net.Conn, names []string, resumed bool)
 	// Stop begins the shutdown, and returns at once.
 	Stop()
 }

@@ -83,6 +83,9 @@ func (d *Dispatcher) SpoolPart(c *Call, part []byte, dir string) io.ReadCloser {
 	return d.memory.Spool(part, &c.replyMemory, c.streamHeld, dir)
 }
 
+// MemoryIsShort reports whether bodies take more than half of their budget.
+func (d *Dispatcher) MemoryIsShort() bool { return d.memory.IsShort() }
+
 func (d *Dispatcher) releaseRequest(c *Call) {
 	c.Body = nil
 	d.memory.Shrink(&c.requestMemory, 0)

@@ -83,8 +83,8 @@ func (b *Budget) Shrink(r *Reservation, size int64) {
 	b.set(r, Reservation{min(r.medium, size), min(r.large, size)})
 }
 
-// isShort reports whether more than half of either pool is taken.
-func (b *Budget) isShort() bool {
+// IsShort reports whether more than half of either pool is taken.
+func (b *Budget) IsShort() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.used.medium > mediumPool/2 || b.used.large > largePool/2

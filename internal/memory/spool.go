@@ -70,7 +70,7 @@ func (s *Spool) check() {
 	defer s.mu.Unlock()
 	switch {
 	case s.rest == nil:
-	case !s.budget.isShort():
+	case !s.budget.IsShort():
 		s.timer.Reset(spoolCheck)
 	case s.moveToFile():
 		s.rest = nil
