@@ -269,7 +269,7 @@ test("a long chat keeps every message and shows the newest; its code is abridged
   }
 
   const status = statusPage(browser.context.pages().at(-1)!);
-  expect(await status.snippet()).toMatch(/^import.*question 0 .*more characters, which Copy includes.*question 22 /s);
+  expect(await status.snippet()).toMatch(/^import.*question 0 .*Copy has all of it.*question 22 /s);
   await status.press("Copy");
   const copied = async () => (await status.page.evaluate(() => navigator.clipboard.readText())).match(/question \d+ (and more )+/g);
   await expect.poll(copied).toEqual(questions);

@@ -1,4 +1,5 @@
-import { CopyButton, count } from "../ui/parts.js";
+import { CopyButton } from "../ui/parts.js";
+import { abridge } from "./abridge.js";
 import { Switch } from "./controls.js";
 import type { Snippets } from "./snippets.js";
 
@@ -8,34 +9,48 @@ export interface Language {
   pick: (language: string) => void;
 }
 
-/** The code is laid out again at each key, so a long one shows only this many characters from each end. */
-const shownAtEachEnd = 2000;
-
-function abridge(code: string): string {
-  const omitted = code.length - 2 * shownAtEachEnd;
-  if (omitted < shownAtEachEnd) return code;
-  return `${code.slice(0, shownAtEachEnd)}\n\n… ${count(omitted, "more character")}, which Copy includes …\n\n${code.slice(-shownAtEachEnd)}`;
+function Listing({ code }: { code: string }) {
+  const ends = abridge(code);
+  if (!ends) return code;
+  // Each end is a block of its own, so the one that does not change is not laid out again.
+  return (
+    <>
+      <span>{ends[0]}</span>
+      <span className="omitted">The middle is not shown. Copy has all of it.</span>
+      <span>{ends[1]}</span>
+    </>
+  );
 }
 
-/** The code for a call. Without `snippets`, the call is not complete yet, and `missing` says what it lacks. */
-export function Code({ snippets, missing, language: { picked, pick } }: { snippets: Snippets | undefined; missing?: string; language: Language }) {
+interface CodeProps {
+  /** Absent while the call is not complete. `missing` then says what it lacks. */
+  snippets: Snippets | undefined;
+  /** Cheaper code to show in place of `snippets`, which looks the same when abridged. */
+  preview?: Snippets;
+  missing?: string;
+  language: Language;
+}
+
+/** The code for a call. */
+export function Code({ snippets, preview = snippets, missing, language: { picked, pick } }: CodeProps) {
   const languages = Object.keys(snippets ?? {});
   const language = languages.includes(picked) ? picked : (languages[0] ?? "");
-  const code = snippets?.[language]?.();
+  const generate = snippets?.[language];
+  const code = preview?.[language]?.();
   return (
     <section className="code" aria-labelledby="snippet">
       <div className="row heading">
         <h3 id="snippet">The same call in your code</h3>
-        {code && (
+        {generate && (
           <div className="row">
             {languages.length > 1 && <Switch label="Language" options={languages} value={language} onChange={pick} />}
-            <CopyButton text={code} />
+            <CopyButton getText={generate} />
           </div>
         )}
       </div>
       {code ? (
         <pre className="snippet" tabIndex={0}>
-          {abridge(code)}
+          <Listing code={code} />
         </pre>
       ) : (
         <p className="empty">{missing}</p>

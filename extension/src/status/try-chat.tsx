@@ -2,6 +2,7 @@ import { type ChatMessage, useChat } from "paperclip-discoverer/react";
 import { type SyntheticEvent, useState } from "react";
 import { promptOf } from "../../../sdk/src/react/conversation.js";
 import { qualifiedModel } from "../../../sdk/src/replies.js";
+import { previewOf } from "./abridge.js";
 import type { ModelChoice } from "./choices.js";
 import { Code, type Language } from "./code.js";
 import { Alert, Button, submitOnEnter } from "./controls.js";
@@ -30,6 +31,7 @@ export function TryChat({ model, language, shown }: { model: ModelChoice | undef
   const [askedDefault, setAskedDefault] = useState(true);
   if (!shown) return null;
   const nextModel = model?.name ?? (askedDefault ? lastModel(messages) : undefined);
+  const call = callOf(messages, text, nextModel);
   const canSend = !model?.denial && text.trim() !== "";
 
   function submit(event: SyntheticEvent) {
@@ -65,7 +67,11 @@ export function TryChat({ model, language, shown }: { model: ModelChoice | undef
           </Button>
         </div>
       </form>
-      <Code language={language} snippets={model?.denial ? chatCommand(model.name, text.trim() ? text : "Hello") : chatSnippets(callOf(messages, text, nextModel))} />
+      {model?.denial ? (
+        <Code language={language} snippets={chatCommand(model.name, text.trim() ? text : "Hello")} />
+      ) : (
+        <Code language={language} snippets={chatSnippets(call)} preview={chatSnippets(previewOf(call))} />
+      )}
     </>
   );
 }

@@ -20,7 +20,7 @@ export function Pill({ tone, children }: { tone: Tone; children: ReactNode }) {
   return <span className={`pill ${tone}`}>{children}</span>;
 }
 
-export function CopyButton({ text }: { text: string }) {
+export function CopyButton({ getText }: { getText: () => string }) {
   const [label, setLabel] = useState("Copy");
   useEffect(() => {
     const timer = setTimeout(() => setLabel("Copy"), 1500);
@@ -28,7 +28,7 @@ export function CopyButton({ text }: { text: string }) {
   }, [label]);
   async function copy() {
     try {
-      await navigator.clipboard.writeText(text);
+      await navigator.clipboard.writeText(getText());
       setLabel("Copied");
     } catch {
       setLabel("Not allowed"); // also outside a secure context, which has no clipboard
@@ -45,7 +45,7 @@ export function Command({ children }: { children: string }) {
   return (
     <div className="command">
       <code>{children}</code>
-      <CopyButton text={children} />
+      <CopyButton getText={() => children} />
     </div>
   );
 }
