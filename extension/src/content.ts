@@ -2,8 +2,11 @@
 import type { Bytes } from "../../sdk/src/tunnel/frames.js";
 import { channelEvent, linkToWorker, switched, type Ticket, toExtension, toPage } from "./link.js";
 
-/** The frame is removed after this many milliseconds even if it has not reached the worker, as on a cross-origin isolated page. */
+/** The frame is removed after this many milliseconds even if it has not reached the worker. */
 const frameTimeout = 10_000;
+
+/** In these pages the frame cannot reach the worker. Trying would report a blocked load, or keep the page out of the back/forward cache. */
+const frameIsBlocked = crossOriginIsolated || chrome.extension.inIncognitoContext;
 
 /** Sends one end of a new channel to the worker, through a hidden frame. Returns the other end, and the element to remove afterwards. */
 function openChannel({ ticket }: Ticket): { port: MessagePort; host: Element } {
@@ -26,7 +29,7 @@ const post = linkToWorker<Bytes | Ticket | typeof switched>((message) => {
     dispatchEvent(new MessageEvent(channelEvent, { ports: opening && [opening.port] }));
     post(switched);
   } else if ("ticket" in message) {
-    opening = openChannel(message);
+    if (!frameIsBlocked) opening = openChannel(message);
   } else {
     dispatchEvent(new CustomEvent(toPage, { detail: message }));
   }

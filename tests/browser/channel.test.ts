@@ -47,7 +47,10 @@ test("bodies stay whole through the switch, on a site with a strict CSP, whose D
   expect(await page.content()).toBe(before);
   expect(await page.evaluate(async () => JSON.stringify(await window.paperclip!.services()))).not.toContain("pid");
 
+  const held = page.evaluate(() => window.paperclip!.execute("hold").catch(String));
+  await expect.poll(() => talker.countLines("ran hold")).toBe(1);
   await (await browser.popup(page)).getByRole("button", { name: "Revoke" }).click();
+  expect(await held).toContain("may have run");
   await expect.poll(() => page.evaluate(() => kit.replies)).toEqual(["one[FORBIDDEN]"]);
   await expect.poll(() => talker.countLines("left hold")).toBe(1);
   expect(await page.evaluate(() => window.paperclip!.execute("echo").catch(kit.codeOf))).toBe("FORBIDDEN");
@@ -63,6 +66,7 @@ test("a page that removes the frame, has no head for it or is cross-origin isola
   for (const page of [tidy, headless, isolated]) {
     const seen = await observe(page);
     expect([await echoesWhole(page), await echoesWhole(page), (await seen.jsonValue()).channels]).toEqual([true, true, 0]);
+    if (page === isolated) expect((await seen.jsonValue()).added).toEqual([]);
   }
 });
 

@@ -47,6 +47,7 @@ interface Policy {
 const afterBacklog = (flush: () => void) => void scheduler.postTask(flush, { priority: "background" });
 
 const notAllowed = (origin: string) => new PaperclipError("FORBIDDEN", `${origin} may not use your AI services. Allow it in the Discoverer extension.`);
+const revokedInMidCall = (origin: string) => new PaperclipError("FORBIDDEN", `${notAllowed(origin).message} This call had started, and may have run.`);
 
 /** Multiplexes all pages' tunnels onto the one to the agent. It buffers nothing, since flow control is end to end. */
 export class Relay {
@@ -86,7 +87,7 @@ export class Relay {
       const grant = this.#policy.grantOf(exchange.page.origin);
       const permissions = grant ? permissionsOf(grant) : [];
       const lost = exchange.permissions.some((permission) => !permissions.includes(permission));
-      if (!grant) this.#cancel(exchange, notAllowed(exchange.page.origin));
+      if (!grant) this.#cancel(exchange, (exchange.watching ? notAllowed : revokedInMidCall)(exchange.page.origin));
       else if (lost) this.#cancel(exchange, interrupted("The user took back one of this page's grants."));
       else if (exchange.watching && permissions.length > exchange.permissions.length) this.#cancel(exchange, interrupted("This page's grants changed."));
     }
