@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 )
 
 const otherAgentPort, peerServicePort = 4050, 4051
@@ -44,4 +45,13 @@ func paired(h *harness) {
 	}
 	reportAdded("A streamed chat of 10 tokens, through two agents and their link", "ms",
 		compare(calls, chat("direct", peerServicePort), chat("one agent", otherAgentPort), chat("discoverer", agentPort)))
+
+	afterPause := func(c contender) contender {
+		return contender{c.name, func() float64 {
+			time.Sleep(time.Second)
+			return c.measure()
+		}}
+	}
+	reportAdded("The same, each after a second's pause", "ms",
+		compare(21, afterPause(chat("direct", peerServicePort)), afterPause(chat("one agent", otherAgentPort)), afterPause(chat("discoverer", agentPort))))
 }

@@ -11,7 +11,7 @@ import (
 	"paperclip-discoverer/internal/testbed"
 )
 
-func TestACallSoonAfterAnUnnoticedCutMoves(t *testing.T) {
+func TestACallMovesOnceACutLinkHasMissedAPing(t *testing.T) {
 	testbed.Run(t, func(m *testbed.Machine) {
 		gpu := m.Host("gpu")
 		far, _ := withModels(gpu, nil, "", "m")
@@ -19,10 +19,9 @@ func TestACallSoonAfterAnUnnoticedCutMoves(t *testing.T) {
 		pair(m, gpu)
 		m.Await("gpu.srv", "healthy")
 		chat := func() string { return answeredBy(m.Post("/v1/chat/completions", chatOf("either"))) }
-		time.Sleep(time.Second) // a link that has just answered is not asked whether it is there
-		m.Equal("who answers on a quiet link", chat(), "gpu.srv m")
+		m.Equal("who answers on a sound link", chat(), "gpu.srv m")
 		gpu.Cut()
-		time.Sleep(time.Second)
+		time.Sleep(6 * time.Second) // a ping is overdue, and the connection is still open
 		m.Equal("who answers after the cut", chat(), "srv m")
 		gpu.Reconnect()
 		m.Await("gpu.srv", "healthy")

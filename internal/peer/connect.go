@@ -43,7 +43,7 @@ func http2Config() *http.HTTP2Config {
 // connect returns a connection to the first of the addresses that shows the pinned certificate.
 // Whoever else answers learns nothing: in TLS 1.3 a client sends its own certificate only after that check.
 // guesses are tried last, and say nothing of why there is no connection.
-func connect(ctx context.Context, own *identity, pin Fingerprint, addresses []string, guesses ...string) (*http.ClientConn, string, error) {
+func connect(ctx context.Context, live *liveness, own *identity, pin Fingerprint, addresses []string, guesses ...string) (*http.ClientConn, string, error) {
 	config, err := own.tlsConfig(func(f Fingerprint) error {
 		if f != pin {
 			return errWrongCertificate
@@ -54,7 +54,7 @@ func connect(ctx context.Context, own *identity, pin Fingerprint, addresses []st
 		return nil, "", err
 	}
 	// A ClientConn, unlike a Transport's pool, never sends a request again.
-	transport := &http.Transport{TLSClientConfig: config, Protocols: onlyHTTP2(), HTTP2: http2Config(), DisableCompression: true}
+	transport := &http.Transport{DialContext: live.dial, TLSClientConfig: config, Protocols: onlyHTTP2(), HTTP2: http2Config(), DisableCompression: true}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	type attempt struct {

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"paperclip-discoverer/internal/discovery"
@@ -44,9 +43,8 @@ type link struct {
 	// wanted tells run that a request found no connection.
 	wanted chan struct{}
 	// told is where the machine last said that it is. Only run uses it.
-	told whereabouts
-	// answered is when the other agent last began a reply.
-	answered atomic.Pointer[time.Time]
+	told     whereabouts
+	liveness liveness
 
 	mu sync.Mutex
 	// conn is nil while the link is down, and err is why.
@@ -104,7 +102,7 @@ func pause(ctx context.Context, duration time.Duration, signal <-chan struct{}) 
 
 // session connects, and follows the list of services for as long as it comes. It returns why it ended.
 func (l *link) session(ctx context.Context) error {
-	conn, address, err := connect(ctx, l.own, l.machine.Fingerprint, l.addresses(), l.told.names()...)
+	conn, address, err := connect(ctx, &l.liveness, l.own, l.machine.Fingerprint, l.addresses(), l.told.names()...)
 	if err != nil {
 		return err
 	}

@@ -157,7 +157,7 @@ func (s *stored) checkFree(name string, f Fingerprint) error {
 func sendJoin(ctx context.Context, own *identity, code Code) (host joinMessage, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*connectTimeout)
 	defer cancel()
-	conn, _, err := connect(ctx, own, code.Fingerprint, code.Addresses)
+	conn, _, err := connect(ctx, new(liveness), own, code.Fingerprint, code.Addresses)
 	if errors.Is(err, errPortClosed) {
 		return host, fmt.Errorf("%w; a code works once, for ten minutes, and until that agent stops: run `discoverer invite` there again", err)
 	} else if err != nil {

@@ -47,7 +47,7 @@ func (s service) Do(ctx context.Context, r *upstream.Request) (*http.Response, e
 	request.Header.Del("Authorization")
 	conn, err := s.link.connection(ctx)
 	if err == nil && r.Method != http.MethodGet {
-		err = s.link.confirm(ctx, conn)
+		err = s.link.liveness.confirm(ctx, conn)
 	}
 	if err != nil {
 		return nil, &upstream.NotDeliveredError{Err: err}
@@ -59,7 +59,6 @@ func (s service) Do(ctx context.Context, r *upstream.Request) (*http.Response, e
 	if err != nil {
 		return nil, err
 	}
-	s.link.noteAnswer()
 	if reply.StatusCode == runtimes.StatusHandedBack && reply.Header.Get(paperclip.ErrorHeader) == string(paperclip.UpstreamUnavailable) {
 		_ = reply.Body.Close()
 		return nil, &upstream.NotDeliveredError{Err: errServiceDown}

@@ -45,7 +45,11 @@ func (m *Machine) Host(name string) *Machine {
 }
 
 // Cut takes a host off the bridge. Its packets are then lost, and neither end is told.
-func (m *Machine) Cut() { m.first.IP("link", "set", m.port, "nomaster") }
+func (m *Machine) Cut() {
+	// Without the filter, the first Machine would still take packets from the port that left its bridge.
+	m.Must(os.WriteFile("/proc/sys/net/ipv4/conf/"+m.port+"/rp_filter", []byte("1"), 0))
+	m.first.IP("link", "set", m.port, "nomaster")
+}
 
 // Reconnect undoes Cut.
 func (m *Machine) Reconnect() { m.first.IP("link", "set", m.port, "master", Bridge) }
