@@ -13,6 +13,7 @@ import (
 	"paperclip-discoverer/internal/apierror"
 	"paperclip-discoverer/internal/auth"
 	"paperclip-discoverer/internal/dispatch"
+	"paperclip-discoverer/internal/rawjson"
 	"paperclip-discoverer/internal/telemetry"
 	"paperclip-discoverer/paperclip"
 )
@@ -45,6 +46,12 @@ func (b *Bridge) mcp(x *exchange) error {
 	}
 	if err := b.readCall(x); err != nil {
 		return err
+	}
+	if x.r.Method == http.MethodPost {
+		// The SDK would answer the first of two messages, and drop the second in silence.
+		if err := rawjson.Check(x.Body); err != nil {
+			return err
+		}
 	}
 	b.hub.ServeHTTP(mcpWriter{x}, x.r, &x.Call)
 	return nil

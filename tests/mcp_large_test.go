@@ -96,6 +96,9 @@ func TestAReplyIsAStreamOnlyWhenSomethingComesBeforeTheResult(t *testing.T) {
 		plain := post(fmt.Sprintf(call, 1, ""))
 		m.Equal("with no progress", plain.Header.Get("Content-Type"), "application/json")
 		m.Equal("its text", len(plain.Get("result.content.0.text").Str), 50000)
+		two := post(fmt.Sprintf(call, 1, "") + "\n" + fmt.Sprintf(call, 2, ""))
+		m.Equal("the status of two messages in one body", two.Status, 400)
+		m.Contains(two.Get("error.message").Str, "is not valid JSON")
 		for body, results := range map[string]int{
 			fmt.Sprintf(call, 1, `"progressToken":"p"`):                           1,
 			"[" + fmt.Sprintf(call, 1, "") + "," + fmt.Sprintf(call, 2, "") + "]": 2,

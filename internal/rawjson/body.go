@@ -39,6 +39,14 @@ func ParseBody(body []byte) (Object, error) {
 	return slices.Clone(object), nil
 }
 
+// Check returns an error unless a caller's body is one JSON value of any type.
+func Check(body []byte) error {
+	if !jx.Valid(body) {
+		return refusal(body, "is not valid JSON")
+	}
+	return nil
+}
+
 // refusal says what is wrong with a body that was not taken: its nesting, the place of a syntax error, or else reason.
 func refusal(body []byte, reason string) error {
 	switch _, err := paperclip.ParseJSON(body); {
