@@ -110,11 +110,6 @@ func (r *Registry) NameTaken(name, folder string) bool {
 	return settings.Key != "" || settings.KeyErr != nil || settings.Kind != ""
 }
 
-// Follow runs a source until ctx ends, and takes its reports under the given name.
-func (r *Registry) Follow(ctx context.Context, name string, source discovery.Source) error {
-	return source.Run(ctx, func(targets []discovery.Target, err error) { r.Report(name, targets, err) })
-}
-
 // Report replaces all of one source's targets. With an error it keeps the last ones, and shows a Problem.
 func (r *Registry) Report(source string, targets []discovery.Target, err error) {
 	r.update(func() {

@@ -130,9 +130,15 @@ func Serve(ctx context.Context, options Options) error {
 	for _, child := range a.Children {
 		err = errors.Join(err, a.launcher.Start(child))
 	}
+	// Early calls wait for the registry's first snapshot, which must therefore list the children.
+	childrenReported := make(chan struct{})
+	runRegistry := func(ctx context.Context) error {
+		<-childrenReported
+		return a.registry.Run(ctx)
+	}
 	for name, run := range map[string]func(context.Context) error{
-		"registry":     a.registry.Run,
-		"launcher":     a.follow("launcher", a.launcher),
+		"registry":     runRegistry,
+		"launcher":     a.follow("launcher", a.launcher, sync.OnceFunc(func() { close(childrenReported) })),
 		"children":     a.reportHealthyChildren,
 		"warm":         a.dispatcher.Run,
 		"peer":         a.follow("peer", a.peers),
@@ -202,9 +208,16 @@ func (a *agent) loadPeers(options peer.Options) {
 	a.registry.Report("peer", targets, err)
 }
 
-// follow returns a component that runs a source, and hands its reports to the registry.
-func (a *agent) follow(name string, source discovery.Source) func(context.Context) error {
-	return func(ctx context.Context) error { return a.registry.Follow(ctx, name, source) }
+// follow returns a component that runs a source, and hands its reports to the registry. It calls each of afterReport then.
+func (a *agent) follow(name string, source discovery.Source, afterReport ...func()) func(context.Context) error {
+	return func(ctx context.Context) error {
+		return source.Run(ctx, func(targets []discovery.Target, err error) {
+			a.registry.Report(name, targets, err)
+			for _, notify := range afterReport {
+				notify()
+			}
+		})
+	}
 }
 
 // reportHealthyChildren tells the launcher which of its children have become healthy.
