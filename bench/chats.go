@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log"
 	"math/rand/v2"
+	"os/exec"
 	"strings"
 )
 
@@ -22,7 +23,6 @@ func chats(h *harness) {
 	h.start(h.service(openAIPort, "-models", "1", "-tokens", fmt.Sprint(chatTokens)))
 	h.caddy(4011, openAIPort)
 	h.serve(1)
-	hasOlla := h.serveOlla()
 	for _, size := range []struct {
 		name string
 		conversation
@@ -30,11 +30,13 @@ func chats(h *harness) {
 		measure := func(name string, port int, path string, body object) contender {
 			l := h.load(path, string(must(json.Marshal(body))))
 			l.connections = chatConnections
-			// The first call also checks the reply, and lets the agent learn which routes the service has.
-			if got := bytes.Count(fetch(urlOf(port)+path, []byte(l.body)), []byte(`" token"`)); got != chatTokens {
-				log.Panicf("%s gave %d tokens of %d", name, got, chatTokens)
-			}
-			return l.rate(name, port)
+			return contender{name, func() float64 {
+				// A round's first call checks the reply, and lets the agent learn which routes the service has.
+				if got := bytes.Count(fetch(urlOf(port)+path, []byte(l.body)), []byte(`" token"`)); got != chatTokens {
+					log.Panicf("%s gave %d tokens of %d", name, got, chatTokens)
+				}
+				return l.rate(name, port).measure()
+			}}
 		}
 		report("A "+size.name+" streamed chat, passed through", "calls/s", compare(rounds,
 			measure("discoverer", agentPort, "/v1/chat/completions", size.completions()),
@@ -44,18 +46,20 @@ func chats(h *harness) {
 			measure("discoverer", agentPort, "/v1/messages", size.messages()),
 			measure("discoverer, Responses", agentPort, "/v1/responses", size.responses()),
 		}
-		if hasOlla {
-			translated = append(translated, measure("Olla", ollaPort, "/olla/anthropic/v1/messages", size.messages()))
+		if h.olla != "" {
+			olla := measure("Olla", ollaPort, "/olla/anthropic/v1/messages", size.messages())
+			translated = append(translated, contender{olla.name, func() float64 {
+				// The calls that wrk drops at a round's end can open Olla's circuit breaker. It then sends empty replies, with status 200.
+				defer stop(h.serveOlla())
+				return olla.measure()
+			}})
 		}
 		report("A "+size.name+" streamed chat, Messages translated to chat completions", "calls/s", compare(rounds, translated...))
 	}
 }
 
-// serveOlla starts Olla before the chat service, with no rate limit and no log of requests, and reports whether there is one.
-func (h *harness) serveOlla() bool {
-	if h.olla == "" {
-		return false
-	}
+// serveOlla starts Olla before the chat service, with no rate limit and no log of requests.
+func (h *harness) serveOlla() *exec.Cmd {
 	config := h.write("olla.yaml", `server:
   host: 127.0.0.1
   port: %d
@@ -68,9 +72,9 @@ discovery:
     endpoints:
       - {url: %q, name: service, type: openai-compatible, model_url: /v1/models, health_check_url: /v1/models, check_interval: 30s, check_timeout: 5s}
 `, ollaPort, urlOf(openAIPort))
-	h.server(ollaPort, "env", "-C", h.dir, "OLLA_LOG_LEVEL=error", "OLLA_FILE_OUTPUT=false", h.olla, "--config", config)
+	cmd := h.server(ollaPort, "env", "-C", h.dir, "OLLA_LOG_LEVEL=error", "OLLA_FILE_OUTPUT=false", h.olla, "--config", config)
 	until("Olla has the model", func() bool { return bytes.Contains(fetch(urlOf(ollaPort)+"/olla/models", nil), []byte("model-0")) })
-	return true
+	return cmd
 }
 
 type object = map[string]any

@@ -48,10 +48,10 @@ func scale(h *harness) {
 
 	services := 1
 	for _, size := range []int{20, 200} {
+		stop(agent) // first, since an agent that is killed during a describe call never sends it to that program again
 		for ; services < size; services++ {
 			h.start(h.service(5000+services, "-name", fmt.Sprint("echo", services)))
 		}
-		stop(agent)
 		agent = h.serve(size)
 		time(fmt.Sprintf("%d services: the registry", size), func() { fetch(agentURL+"/_paperclip-discovery", nil) })
 		time(fmt.Sprintf("%d services: discoverer list", size), command("echo19", h.agent, "list"))
